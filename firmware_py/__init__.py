@@ -1,0 +1,1 @@
+"""What runs on the Pi: drivers, acquisition, features, int8 inference and tracking."""

@@ -1,0 +1,9 @@
+"""The failures that the firmware explains to its user in one message."""
+
+
+class ModelError(Exception):
+    """The model file, or the runtime that should run it, cannot be used."""
+
+
+class HardwareError(Exception):
+    """The bus, a pin or the ADC is missing or broken."""

@@ -1,0 +1,1 @@
+"""Training data, networks, contrastive training and int8 export."""

@@ -1,0 +1,1 @@
+"""The test rig: recordings, scoring, verdicts, reports and the command line."""

@@ -1,0 +1,1 @@
+"""The world: traffic, wheel forces, ground, noise, geophones and virtual ADC chips."""

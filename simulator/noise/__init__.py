@@ -1,0 +1,1 @@
+"""Everything that shakes the geophones and is not a vehicle to count."""

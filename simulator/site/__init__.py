@@ -1,0 +1,1 @@
+"""The fixed things of a run: soil, road surface and stations."""

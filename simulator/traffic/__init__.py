@@ -1,0 +1,1 @@
+"""Who drives past, when and how fast."""
