@@ -1,0 +1,1 @@
+"""Layered ground: from forces on the surface to velocity at the stations."""

@@ -1,0 +1,75 @@
+"""Sum every source's motion at the stations, block by block."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy import fft, sparse
+
+from simulator.ground.response import REACH_M, ROWS, TAPS, Response, row_of
+from simulator.shaping import PRECURSOR, Signal
+from simulator.sources import Episode, Load, Shake
+
+_FFT = 4096
+BLOCK = _FFT - TAPS
+
+
+def propagate(
+    response: Response,
+    stations_m: Sequence[tuple[float, float]],
+    episodes: Iterator[Episode],
+    start: int,
+) -> Iterator[Signal]:
+    """Endless upward ground velocity from sample `start − PRECURSOR`: (stations, BLOCK), m/s."""
+    kernels = fft.rfft(response.by_time, _FFT)
+    tail = np.zeros((len(stations_m), TAPS), np.float32)
+    active: list[Load | Shake] = []
+    upcoming = next(episodes, None)
+    while True:
+        while upcoming and upcoming.start < start + BLOCK:
+            active.extend(upcoming.render())
+            upcoming = next(episodes, None)
+        active = [source for source in active if source.stop > start]
+
+        velocity = np.zeros((len(stations_m), _FFT), np.float32)
+        velocity[:, :TAPS] = tail
+        for shake in (source for source in active if isinstance(source, Shake)):
+            first = max(shake.start - start, 0)
+            part = shake.velocity_mps[:, max(start - shake.start, 0) :][:, : max(BLOCK - first, 0)]
+            velocity[:, PRECURSOR + first :][:, : part.shape[1]] += part
+        if load := _during([source for source in active if isinstance(source, Load)], start):
+            for row, station_m in zip(velocity, stations_m, strict=True):
+                if (forces := _by_time_and_range(load, station_m)).nnz:
+                    modes = fft.rfft((forces @ response.by_range).T)
+                    modes *= kernels
+                    row += fft.irfft(modes.sum(axis=0))
+        tail = velocity[:, BLOCK:]
+        yield velocity[:, :BLOCK]
+        start += BLOCK
+
+
+def _during(loads: Sequence[Load], start: int) -> Load | None:
+    """All the forces of one block, with samples counted from its start."""
+    if not loads:
+        return None
+    cuts = [slice(*load.sample.searchsorted(np.int32([start, start + BLOCK]))) for load in loads]
+    parts = [
+        (load.sample[cut] - start, load.force_n[cut], load.x_m[cut], load.y_m[cut])
+        for load, cut in zip(loads, cuts, strict=True)
+    ]
+    return Load(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _by_time_and_range(load: Load, station_m: tuple[float, float]) -> sparse.coo_array:
+    """Each force shared between the two nearest rows of the response: (samples, rows), N."""
+    range_m2 = (load.x_m - station_m[0]) ** 2 + (load.y_m - station_m[1]) ** 2
+    near = range_m2 < REACH_M**2
+    row, force_n = row_of(range_m2[near]), load.force_n[near]
+    shares = np.empty((len(row), 2), np.float32)
+    rows = np.empty((len(row), 2), np.int32)
+    below = np.floor(row)
+    rows[:, 0] = below
+    np.add(rows[:, 0], 1, out=rows[:, 1])
+    np.multiply(force_n, row - below, out=shares[:, 1])
+    np.subtract(force_n, shares[:, 1], out=shares[:, 0])
+    samples = load.sample[near].repeat(2)
+    return sparse.coo_array((shares.ravel(), (samples, rows.ravel())), shape=(_FFT, ROWS))
