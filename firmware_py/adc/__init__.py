@@ -1,0 +1,1 @@
+"""Drivers: from a chip's SPI bytes to numbered, timed conversions."""

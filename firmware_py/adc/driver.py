@@ -1,0 +1,118 @@
+"""What every ADC driver takes and gives."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firmware_py.bus import Bus, Port, Times
+from firmware_py.errors import HardwareError
+
+GOOD, LOST, CORRUPT = 0, 1, 2
+TOP_CODE = 2**23 - 1
+PATIENCE_S = 0.5
+"""How long a driver waits for a chip that gives nothing usable."""
+
+
+@dataclass(frozen=True)
+class AdcConfig:
+    """Which chip, and how to run it."""
+
+    chip: str = "ads131m04"
+    stations: int = 3
+    gain: int | None = None
+    """None takes the driver's default."""
+    rate_sps: int = 250
+    spi_hz: int = 1_000_000
+
+
+@dataclass(frozen=True)
+class AdcInfo:
+    """What a driver found when it started its chip."""
+
+    chip: str
+    stations: int
+    gain: int
+    rate_sps: int
+    counts_per_volt: float
+    noise_counts: float
+    """RMS with the inputs shorted, measured."""
+    means_s: tuple[float, ...]
+    """The chip's filter, as the lengths of moving means in series."""
+
+
+@dataclass(frozen=True)
+class Conversions:
+    """The next conversions of every station. None is left out: a missing one is marked."""
+
+    counts: NDArray[np.int32]
+    """(stations, conversions)."""
+    state: NDArray[np.uint8]
+    """(stations, conversions): GOOD, LOST or CORRUPT."""
+    times_s: Times
+    """(1 or stations, conversions): the middle of each, on the host's clock, evenly spaced."""
+    rate_sps: float
+    """Conversions a second that the chip's clock gives, measured."""
+    fetched: int
+    """How many conversions per station the host read, usable or not."""
+    jitter_s: Times | None = None
+    """(stations, conversions): how much later than `times_s` each was really taken."""
+
+
+class Driver(Protocol):
+    """One chip. Construction checks the configuration (ValueError) and touches no hardware."""
+
+    max_stations: ClassVar[int]
+    gain: int
+    counts_per_volt: float
+
+    def __init__(self, config: AdcConfig) -> None: ...
+
+    def start(self, bus: Bus) -> AdcInfo:
+        """Reset, identify, configure, read back and self-test the chip, and measure its rate."""
+
+    def restart(self) -> None:
+        """Bring the chip back after `read` failed. The next `read` marks what was missed."""
+
+    def read(self, count: int) -> Conversions:
+        """About `count` conversions, or fewer. HardwareError means that the chip needs a restart."""
+
+
+def await_ready(port: Port) -> float:
+    """When DRDY fell."""
+    edge_s = port.wait_ready(port.now() + PATIENCE_S)
+    if edge_s is None:
+        raise no_drdy()
+    return edge_s
+
+
+def no_drdy() -> HardwareError:
+    """The error for a DRDY pin that stays high."""
+    return HardwareError(
+        f"DRDY did not fall within {PATIENCE_S:g} s. "
+        "Check the DRDY wire and its pin number, and the ADC's power and clock."
+    )
+
+
+def wrong_answer(check: str, found: str, expected: str) -> HardwareError:
+    """The error for a chip that does not answer as it should."""
+    return HardwareError(
+        f"ADC answered {found} to {check}, expected {expected}. "
+        "Check its power, the MISO, MOSI, SCLK and CS wires, and that the right chip is chosen."
+    )
+
+
+def check_rate(measured_sps: float, expected_sps: float, tolerance: float) -> None:
+    """Refuse a chip, or a host, that does not keep the rate."""
+    if abs(measured_sps / expected_sps - 1) > tolerance:
+        raise HardwareError(
+            f"The host gets {measured_sps:.0f} S/s from the ADC, not the {expected_sps:.0f} S/s "
+            "asked for. Check the ADC's clock and the host's load."
+        )
+
+
+def signed_codes(data: NDArray[np.uint8]) -> NDArray[np.int32]:
+    """24-bit two's complement codes, high byte first, from the last axis of three bytes."""
+    high = data[..., 0].view(np.int8).astype(np.int32)
+    return np.asarray(high << 16 | data[..., 1].astype(np.int32) << 8 | data[..., 2], np.int32)

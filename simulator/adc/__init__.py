@@ -1,0 +1,1 @@
+"""Virtual ADC chips that speak SPI bytes. Only `settings` needs more than NumPy."""
