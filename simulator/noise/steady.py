@@ -62,7 +62,7 @@ class Ambient:
         frequency_hz, band = _band()
         ratio = frequency_hz / log_uniform(own, 6, 20)
         loudness = np.log(np.clip(site.ambient_um_per_s, 0.3, 4) / 0.3) / np.log(4 / 0.3)
-        shape = ratio / (1 + ratio ** np.clip(own.normal(1.5 + 1.3 * loudness, 0.35), 1, 3)) * band
+        shape = ratio / (1 + ratio ** np.clip(own.normal(1.8 + 1.1 * loudness, 0.5), 1, 3.4)) * band
         rms_mps = site.ambient_um_per_s * 1e-6
         return _joined(lambda each: coloured(each, shape, len(site.x_m)) * rms_mps, rng)
 

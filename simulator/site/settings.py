@@ -48,6 +48,8 @@ class SiteSettings(Table):
     """Standard deviation of the stations' gains, from their local soil."""
     ambient_um_per_s: Annotated[float, Field(ge=0, le=1000)] | None = None
     """RMS of the steady background. Drawn: 0.3 to 4."""
+    sound_um_per_s_per_pa: Annotated[float, Field(ge=0, le=200)] | None = None
+    """How much a vehicle's airborne sound shakes the ground. Drawn: 1 to 10."""
 
     @model_validator(mode="after")
     def _ends_in_a_half_space(self) -> Self:

@@ -133,7 +133,7 @@ def draw_site(settings: SiteSettings, stations: StationSettings, seed: Seed) -> 
         lane_width_m=lane_width_m,
         near_lane_direction=_fixed(settings.near_lane_direction, int(rng.choice((-1, 1)))),
         ambient_um_per_s=_fixed(settings.ambient_um_per_s, log_uniform(rng, 0.3, 4)),
-        sound_um_per_s_per_pa=log_uniform(rng, 1, 10),
+        sound_um_per_s_per_pa=_fixed(settings.sound_um_per_s_per_pa, log_uniform(rng, 1, 10)),
         mean_position_m=mean_position_m,
         x_m=np.array(stations.positions_m) - mean_position_m,
         y_m=np.where(far, 2 * lane_width_m + offsets_m, -offsets_m),

@@ -1,0 +1,81 @@
+"""The course that some hits would give a vehicle, and how well they agree on it."""
+
+import math
+from bisect import bisect
+from collections.abc import Sequence
+
+from firmware_py import outputs
+from firmware_py.hits import Hit
+
+SLOWEST_MPS, FASTEST_MPS = 2.0, 50.0
+BASELINE_M = 3.0
+"""Stations that lie closer together than this give no speed."""
+
+_TIMING_FLOOR_S = 0.03
+_SPEED_CHANGE = 0.06
+"""The usual bend of a course, as a share of the time between a hit's two neighbours."""
+
+
+class Course:
+    """Hits at different stations, in the order in which a vehicle would reach them."""
+
+    def __init__(self, hits: Sequence[Hit], positions_m: Sequence[float], direction: int) -> None:
+        self.hits = sorted(hits, key=lambda hit: direction * positions_m[hit.station])
+        self.direction = direction
+        self._along_m = [direction * positions_m[hit.station] for hit in self.hits]
+        self.measured = self._along_m[-1] - self._along_m[0] >= BASELINE_M
+        guess_mps = math.prod(hit.speed_mps for hit in hits) ** (1 / len(hits))
+        if self.measured:
+            self.slowness = max(self._fitted_slowness(), 1 / FASTEST_MPS)
+        else:
+            self.slowness = 1 / (outputs.TYPICAL_SPEED_MPS if math.isnan(guess_mps) else guess_mps)
+        surprise = 0 if math.isnan(guess_mps) else abs(math.log(guess_mps * self.slowness))
+        self.support = (
+            sum(hit.probability for hit in hits)
+            - min(2 * max(surprise - 0.15, 0) ** 2, 0.9)
+            - self._bends()
+        )
+        """About one for every station that is sure of this vehicle."""
+
+    def time_s(self, position_m: float) -> float:
+        """When the vehicle passes a position."""
+        along_m = self.direction * position_m
+        after = bisect(self._along_m, along_m)
+        if 0 < after < len(self.hits):
+            return self._between(after - 1, after, along_m)
+        nearest = max(after - 1, 0)
+        return self.hits[nearest].time_s + (along_m - self._along_m[nearest]) * self.slowness
+
+    def class_scores(self) -> list[float]:
+        """The stations hear one vehicle on one road, so their evidence is not independent."""
+        weight = len(self.hits) ** 0.6 / sum(hit.probability for hit in self.hits)
+        logits = [
+            weight * sum(hit.probability * hit.logits[index] for hit in self.hits)
+            for index in range(len(self.hits[0].logits))
+        ]
+        shares = [math.exp(logit - max(logits)) for logit in logits]
+        return [share / sum(shares) for share in shares]
+
+    def _between(self, before: int, after: int, along_m: float) -> float:
+        start_s, span_m = self.hits[before].time_s, self._along_m[after] - self._along_m[before]
+        share = (along_m - self._along_m[before]) / span_m if span_m else 0.5
+        return start_s + share * (self.hits[after].time_s - start_s)
+
+    def _fitted_slowness(self) -> float:
+        total = along = time = square = product = 0.0
+        for hit, along_m in zip(self.hits, self._along_m, strict=True):
+            weight = 1 / (hit.spread_s**2 + _TIMING_FLOOR_S**2)
+            x, t = along_m - self._along_m[0], hit.time_s - self.hits[0].time_s
+            total, along, time = total + weight, along + weight * x, time + weight * t
+            square, product = square + weight * x * x, product + weight * x * t
+        return (total * product - along * time) / (total * square - along * along)
+
+    def _bends(self) -> float:
+        penalty = 0.0
+        for index in range(1, len(self.hits) - 1):
+            before, hit, after = self.hits[index - 1 : index + 2]
+            off_s = hit.time_s - self._between(index - 1, index + 1, self._along_m[index])
+            allowed = 2 * hit.spread_s**2 + (before.spread_s**2 + after.spread_s**2) / 2
+            allowed += (_SPEED_CHANGE * (after.time_s - before.time_s)) ** 2 + _TIMING_FLOOR_S**2
+            penalty += min(0.08 * off_s**2 / allowed, 1.5)
+        return penalty

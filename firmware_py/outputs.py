@@ -1,0 +1,22 @@
+"""The layout of a streaming network's output. Training and the firmware both follow it.
+
+At each frame the network speaks of two moments: an early one, for a quick result, and a later
+one, of which it has heard more.
+"""
+
+LAGS_S = (1.0, 2.2)
+"""How long before the frame's last sample each moment lies."""
+NEAR_S = 0.5
+"""A vehicle belongs to a moment if its closest approach is this near."""
+
+LOGITS = slice(0, 4)
+"""One per class. `noise` means that no vehicle belongs to the moment."""
+OFFSET, LOG_SPREAD, LOG_SPEED = 4, 5, 6
+"""Seconds from the moment to the closest approach; ln of that time's mean error over
+`TYPICAL_SPREAD_S`; ln of the speed over `TYPICAL_SPEED_MPS`."""
+PER_MOMENT = 7
+
+TYPICAL_SPREAD_S = 0.1
+TYPICAL_SPEED_MPS = 10.0
+STRETCH = (1, 1, 1, 1, 12, 4, 8)
+"""The file's outputs are multiplied by these, so that one int8 scale resolves them all."""

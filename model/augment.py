@@ -1,0 +1,122 @@
+"""Views of a training record: as another sensor, logger or sampling rate would have given it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+
+from firmware_py import features
+from firmware_py.frames import HOP, framed
+from firmware_py.samples import RATE_HZ
+from model.dataset import Record
+from simulator.seeds import log_uniform
+from simulator.shaping import Signal, fade, frequencies_hz
+
+SAMPLES = 12_800
+FRAMES = (SAMPLES - features.WINDOW) // HOP + 1
+_STRETCHED = (11_520, 12_000, 12_288, 13_122, 13_500, 13_824)
+LONGEST = max(_STRETCHED)
+_HZ = frequencies_hz(SAMPLES).astype(np.float32)
+_OCTAVE = np.log2(np.maximum(_HZ, 0.5))
+_EDGE = fade(np.arange(25), 25, 0).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class View:
+    """One station's features over about 50 s, and where the record's passes lie in them."""
+
+    features: Signal
+    """(FRAMES, features.WIDTH)"""
+    passes: NDArray[np.void]
+    time_s: NDArray[np.float32]
+    """Each pass's closest approach, from the view's first sample."""
+    faster: float
+    """The factor on all speeds."""
+
+
+def view(
+    record: Record, station: int, start: int, noise: Sequence[Record], rng: np.random.Generator
+) -> View:
+    """An augmented view from sample `start`. `noise` holds records without vehicles."""
+    taken = int(rng.choice(_STRETCHED)) if rng.random() < 0.2 else SAMPLES
+    microvolts = record.volts[station, start : start + taken] * np.float32(1e6)
+    if noise and rng.random() < 0.2:
+        other = noise[rng.integers(len(noise))].volts
+        first = rng.integers(other.shape[1] - taken)
+        gain = np.float32(1e6 * log_uniform(rng, 0.1, 1.5))
+        microvolts += other[rng.integers(len(other)), first : first + taken] * gain
+    microvolts[: len(_EDGE)] *= _EDGE
+    microvolts[-len(_EDGE) :] *= _EDGE[::-1]
+    spectrum = fft.rfft(microvolts)[: len(_HZ)]
+    spectrum = np.pad(spectrum, (0, len(_HZ) - len(spectrum)))
+    values, valid = _damaged(fft.irfft(_recorded(spectrum, rng))[None], rng)
+
+    frames, fit = framed(values, valid, features.WINDOW)
+    spectra = features.frame_spectra(frames, fit & _uncut(rng))
+    levelled = features.levelled(np.pad(spectra, ((0, 0), (features.LEVEL_FRAMES, 0), (0, 0))))
+    time_s = (record.passes["time_s"][:, station] - start / RATE_HZ) * (SAMPLES / taken)
+    return View(levelled[0].astype(np.float32), record.passes, time_s, taken / SAMPLES)
+
+
+def _recorded(spectrum: NDArray[np.complex64], rng: np.random.Generator) -> NDArray[np.complex64]:
+    """The spectrum (µV) after a front end: its response, its noise, and a logger's filters."""
+    foreign = rng.random() < 0.45
+    if foreign and rng.random() < 0.7:
+        wiggle = np.interp(_OCTAVE, np.arange(-1, 8), np.cumsum(rng.normal(0, 0.25, 9)) * 0.7)
+        spectrum = spectrum * np.exp(wiggle - wiggle[1000]).astype(np.float32)
+    if foreign and rng.random() < 0.3:  # a loosely planted case
+        u = _HZ * np.complex64(1j / rng.uniform(50, 120))
+        spectrum = spectrum / (1 + rng.uniform(0.2, 0.8) * u + u**2)
+    spectrum = spectrum * np.sinc(_HZ / RATE_HZ) ** rng.uniform(0, 1.3)
+
+    floor = np.full_like(_HZ, log_uniform(rng, 0.1, 6) if foreign else log_uniform(rng, 0.35, 1.5))
+    if foreign and rng.random() < 0.5:  # drift, tilt, the sea and the town
+        corner_hz = log_uniform(rng, 0.5, 4)
+        floor += log_uniform(rng, 2, 300) / (1 + (_HZ / corner_hz) ** rng.uniform(1.5, 4))
+    white = rng.standard_normal(2 * len(_HZ), np.float32).view(np.complex64)
+    spectrum = spectrum + white * floor * (SAMPLES / 2) ** 0.5
+
+    if foreign and rng.random() < 0.4:  # a sound card's coupling, or a band-pass
+        s = _HZ * np.complex64(1j / log_uniform(rng, 1, 8))
+        spectrum *= (s / (1 + s)) ** int(rng.integers(1, 7))
+    if foreign and rng.random() < 0.7:  # another sampling rate's anti-alias filter
+        edge_hz = rng.choice([rng.uniform(44, 52), rng.uniform(52, 100), rng.uniform(100, 125)])
+        spectrum *= fade(_HZ, edge_hz * rng.uniform(0.75, 0.95), edge_hz) + log_uniform(
+            rng, 1e-5, 1e-2
+        )
+    return np.asarray(spectrum, np.complex64)
+
+
+def _damaged(values: Signal, rng: np.random.Generator) -> tuple[Signal, NDArray[np.bool_]]:
+    """Spikes, stray tones, clipping and lost samples."""
+    valid = np.ones(values.shape, bool)
+    typical = float(np.median(np.abs(values[:, ::16])))
+    if rng.random() < 0.08:
+        for at in rng.integers(SAMPLES, size=rng.integers(1, 8)):
+            values[0, at : at + rng.integers(1, 4)] += (
+                typical * log_uniform(rng, 5, 500) * rng.choice((-1, 1))
+            )
+    if rng.random() < 0.1:
+        phase = np.arange(SAMPLES) * (2 * np.pi * rng.uniform(5, 110) / RATE_HZ)
+        values += typical * log_uniform(rng, 0.1, 3) * np.sin(phase)
+    if rng.random() < 0.03:
+        limit = np.abs(values).max() * rng.uniform(0.15, 0.8)
+        values = values.clip(-limit, limit)
+    if rng.random() < 0.05:
+        for at in rng.integers(SAMPLES, size=rng.integers(1, 40)):
+            valid[0, at : at + rng.integers(1, 12)] = False
+    return values, valid
+
+
+def _uncut(rng: np.random.Generator) -> NDArray[np.bool_]:
+    """The frames that a gap leaves. Some views are cut into clips of a few seconds."""
+    kept = np.ones(FRAMES, bool)
+    if (cut := rng.random()) < 0.1:
+        clip = rng.integers(18, 45)
+        kept = (np.arange(FRAMES) + rng.integers(60)) % (clip + rng.integers(14, 40)) < clip
+    elif cut < 0.25:
+        first = rng.integers(FRAMES)
+        kept[first : first + rng.integers(5, 30)] = False
+    return kept

@@ -1,0 +1,57 @@
+"""From a trained network to the firmware's model file."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from firmware_py import features, outputs
+from firmware_py.bundle import bundled
+from model.network import Convolution, Network
+from model.tflite import Graph, Range
+
+_OUTPUT_LIMITS = (-12.7, 12.7)
+_UNCLIPPED = 0.99995
+
+
+def exported(network: Network, calibration: torch.Tensor, provenance: Mapping[str, Any]) -> bytes:
+    """The model file. `calibration` holds typical features: (views, frames, width)."""
+    network.eval()
+    graph = Graph(network.context + 1, features.WIDTH, features.LIMITS)
+    node = graph.input
+    with torch.no_grad():
+        x = network.padded(calibration)
+        for layer in network.layers:
+            branch, x = layer.branch(x), layer(x)
+            made = graph.convolution(
+                node, *_folded(layer), _limits(branch), dilation=layer.dilation
+            )
+            node = graph.add_newest(node, made, _limits(x)) if layer.skip else made
+        node = graph.convolution(node, *_head(network), _OUTPUT_LIMITS, relu=False)
+    return bundled(graph.flatbuffer(node), features.SETTINGS, provenance)
+
+
+def _limits(activations: torch.Tensor) -> Range:
+    """Clipping the rarest values buys finer steps for all the others."""
+    return 0, float(np.quantile(activations.numpy(), _UNCLIPPED))
+
+
+def _folded(layer: Convolution) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The weights (outputs, taps, inputs) and bias, with the batch normalisation in them."""
+    norm = layer.norm
+    assert norm.running_mean is not None
+    assert norm.running_var is not None
+    gain = norm.weight / (norm.running_var + norm.eps).sqrt()
+    weights = (layer.linear.weight * gain[:, None]).unflatten(1, (layer.taps, -1))
+    return weights.numpy(), (norm.bias - gain * norm.running_mean).numpy()
+
+
+def _head(network: Network) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The outputs that the firmware reads, stretched, and with each moment's logits centred."""
+    rows = torch.cat([network.head.weight, network.head.bias[:, None]], dim=1).numpy()
+    rows = rows.reshape(len(outputs.LAGS_S), -1, rows.shape[1])[:, : outputs.PER_MOMENT]
+    rows[:, outputs.LOGITS] -= rows[:, outputs.LOGITS].mean(axis=1, keepdims=True)
+    rows = (rows * np.array(outputs.STRETCH)[:, None]).reshape(-1, 1, rows.shape[2])
+    return rows[..., :-1], rows[:, 0, -1]
