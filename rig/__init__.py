@@ -1,1 +1,55 @@
-"""The test rig: recordings, scoring, verdicts, reports and the command line."""
+"""The test rig: recordings, scoring, verdicts, reports and the command line.
+
+The names here are the Python API. Each is imported on first use, so `rig --help` stays quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rig.errors import BenchError, InputError
+    from rig.jobs.classify import classify
+    from rig.jobs.simulate import simulate, synth
+    from rig.recordings.recording import Recording, open_recording
+    from rig.runs.comparison import Comparison, compare
+    from rig.runs.record import Run, open_run
+    from rig.scenarios.load import load_scenario
+    from rig.scenarios.model import Scenario
+
+__all__ = [
+    "BenchError",
+    "Comparison",
+    "InputError",
+    "Recording",
+    "Run",
+    "Scenario",
+    "classify",
+    "compare",
+    "load_scenario",
+    "open_recording",
+    "open_run",
+    "simulate",
+    "synth",
+]
+
+_MODULES = {
+    "rig.errors": ("BenchError", "InputError"),
+    "rig.jobs.classify": ("classify",),
+    "rig.jobs.simulate": ("simulate", "synth"),
+    "rig.recordings.recording": ("Recording", "open_recording"),
+    "rig.runs.comparison": ("Comparison", "compare"),
+    "rig.runs.record": ("Run", "open_run"),
+    "rig.scenarios.load": ("load_scenario",),
+    "rig.scenarios.model": ("Scenario",),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _MODULES.items():
+            if name in names:
+                return getattr(import_module(module), name)
+        raise AttributeError(f"module 'rig' has no attribute '{name}'")
+
+    def __dir__() -> list[str]:
+        return __all__

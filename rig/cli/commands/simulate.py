@@ -1,0 +1,27 @@
+"""`rig simulate`."""
+
+from typing import Any
+
+import click
+
+import rig
+from rig.cli import options
+from rig.cli.terminal import finish, progress_bar
+
+
+@click.command()
+@options.simulation
+@options.model
+@options.output
+def command(as_json: bool, **arguments: Any) -> None:
+    """Simulate a road, run the firmware on it, judge and report.
+
+    SCENARIO is a TOML file or one of campus (the default), busy, quiet, rain and fast.
+
+    \b
+    Example:
+      rig simulate rain --seed 7 --set traffic.vehicles_per_hour=600
+    """
+    with progress_bar("Simulating") as progress:
+        run = rig.simulate(**arguments, progress=progress)
+    finish(run, as_json=as_json)

@@ -1,0 +1,80 @@
+"""Options that several commands share. Their values are named as the Python API's arguments."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+from click.shell_completion import CompletionItem
+
+from rig.scenarios import DEFAULT, built_in
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def together(*decorators: Callable[[Any], Any]) -> Callable[[_Function], _Function]:
+    """Several options as one, in this order in the help."""
+
+    def apply(function: _Function) -> _Function:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def _scenarios(_context: click.Context, _option: click.Parameter, typed: str) -> list[Any]:
+    names = [name for name in built_in() if name.startswith(typed)]
+    return names or [CompletionItem(typed, type="file")]
+
+
+scenario = click.argument("scenario", default=DEFAULT, shell_complete=_scenarios)
+seed = click.option(
+    "--seed", type=int, default=0, metavar="N", help="Draws the site, traffic and noise [0]."
+)
+duration = click.option("--duration", metavar="TIME", help="Such as 90s, 10m or 24h.")
+adc = click.option(
+    "--adc",
+    type=click.Choice(["ads131m04", "ads1256"], case_sensitive=False),
+    help="The converter.",
+)
+overrides = click.option(
+    "--set",
+    "overrides",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Change a scenario key; the value none takes it out. Repeatable.",
+)
+model = click.option(
+    "--model", type=click.Path(), help="A model file, in place of the one that ships."
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
+output = together(
+    click.option(
+        "--out", type=click.Path(), metavar="DIR", help="The run's folder [a new one under runs/]."
+    ),
+    click.option("--force", is_flag=True, help="Replace the run in --out. Other files stay."),
+    as_json,
+)
+simulation = together(scenario, seed, duration, adc, overrides)
+reading = together(
+    click.option(
+        "--stations",
+        metavar="A,B,C",
+        help="Pick and order channels by station code, column name or number from 1.",
+    ),
+    click.option("--positions", metavar="0,15,30", help="Each station's metres along the road."),
+    click.option(
+        "--rate", "rate_hz", type=float, metavar="HZ", help="Sample rate, where the file has none."
+    ),
+    click.option(
+        "--utc-offset",
+        "utc_offset_h",
+        type=click.FloatRange(-14, 14),
+        default=0,
+        metavar="HOURS",
+        help="Zone of CSV time stamps that name none [UTC].",
+    ),
+    click.option(
+        "--day-first/--month-first", default=None, help="The order in a date such as 01/02/2024."
+    ),
+)

@@ -1,0 +1,175 @@
+"""Simulate a scenario through the virtual ADC, with the classifier or without."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import TypedDict, Unpack
+
+from firmware_py.errors import HardwareError
+from rig.errors import InputError, as_input_errors
+from rig.frontend import FrontEnd
+from rig.jobs.command_line import command_line
+from rig.jobs.firmware import ModelSource, Progress, VirtualTarget, open_model
+from rig.runs.folder import claim
+from rig.runs.record import RECORD, Fault, Run, Setup
+from rig.runs.signals import station_codes
+from rig.runs.writer import RESULTS, SIGNALS, STATIONS, TRUTH, RunWriter
+from rig.scenarios import DEFAULT
+from rig.scenarios.background import recorded_background
+from rig.scenarios.load import ScenarioSource, load_scenario, scenario_name
+from rig.scenarios.model import Scenario
+from rig.settings.load import Overrides
+from simulator.sources import NoiseSource
+from simulator.vehicles.catalogue import VehicleType
+from simulator.world import World
+
+_FIRST_MIDNIGHT = datetime(2025, 1, 1, tzinfo=UTC)
+"""Simulated signals always bear this date, so that one seed gives the same bytes every time."""
+
+
+class SimulationOptions(TypedDict, total=False):
+    """What `simulate` and `synth` both take. The first six are the command line's options."""
+
+    seed: int
+    duration: str | float | None
+    adc: str | None
+    overrides: Overrides
+    out: str | os.PathLike[str] | None
+    force: bool
+    vehicle_types: Iterable[VehicleType]
+    noise_sources: Iterable[NoiseSource]
+    progress: Progress | None
+
+
+def simulate(
+    scenario: ScenarioSource = DEFAULT,
+    *,
+    model: ModelSource = None,
+    **options: Unpack[SimulationOptions],
+) -> Run:
+    """Simulate, run the firmware on the virtual ADC, score, judge and write the run folder."""
+    return _run("simulate", scenario, model, **options)
+
+
+def synth(scenario: ScenarioSource = DEFAULT, **options: Unpack[SimulationOptions]) -> Run:
+    """Write only the signals and the truth."""
+    return _run("synth", scenario, None, **options)
+
+
+def make_world(
+    scenario: Scenario,
+    seed: int,
+    vehicle_types: Iterable[VehicleType] = (),
+    noise_sources: Iterable[NoiseSource] = (),
+) -> World:
+    """The scenario's world, with its recorded background."""
+    if not (isinstance(seed, int) and 0 <= seed < 2**63):
+        raise InputError(f"The seed is {seed}; it should be a whole number from 0 to 2^63 - 1.")
+    background = [recorded_background(scenario.background)] if scenario.background else []
+    sources = [*background, *noise_sources]
+    return World(scenario, seed, vehicle_types=vehicle_types, noise_sources=sources)
+
+
+def injected_faults(scenario: Scenario) -> Iterator[Fault]:
+    """The scenario's faults as a run records them."""
+    codes = station_codes(len(scenario.stations.positions_m))
+    for fault in (fault for fault in scenario.faults if fault.time_s < scenario.duration_s):
+        instant = fault.kind in ("bit_errors", "brownout")
+        length_s = fault.duration_s or (0 if instant else scenario.duration_s)
+        yield Fault(
+            kind=fault.kind,
+            start_s=fault.time_s,
+            stop_s=min(fault.time_s + length_s, scenario.duration_s),
+            station=codes[fault.station - 1] if fault.station else None,
+            injected=True,
+        )
+
+
+@as_input_errors()
+def _run(
+    job: str,
+    source: ScenarioSource,
+    model_source: ModelSource,
+    *,
+    seed: int = 0,
+    duration: str | float | None = None,
+    adc: str | None = None,
+    overrides: Overrides = (),
+    out: str | os.PathLike[str] | None = None,
+    force: bool = False,
+    vehicle_types: Iterable[VehicleType] = (),
+    noise_sources: Iterable[NoiseSource] = (),
+    progress: Progress | None = None,
+) -> Run:
+    began_s = time.monotonic()
+    scenario = load_scenario(source, duration=duration, adc=adc, overrides=overrides)
+    name, positions_m = scenario_name(source), scenario.stations.positions_m
+    codes = station_codes(len(positions_m))
+    own_types, own_noise = list(vehicle_types), list(noise_sources)
+    with claim(out, force=force, title=name) as folder:
+        inputs = []
+        if scenario.background:
+            inputs = [scenario.background.file, *scenario.background.file.glob("*")]
+        results = RESULTS if job == "simulate" else (RECORD,)
+        folder.refuse_to_lose((*results, SIGNALS, STATIONS, TRUTH), inputs)
+        model, model_info = open_model(model_source) if job == "simulate" else (None, None)
+        target = VirtualTarget(model, positions_m) if model else None
+        world = make_world(scenario, seed, own_types, own_noise)
+        front = FrontEnd(
+            scenario.adc, scenario.faults, world.volts(), len(codes), scenario.duration_s, seed
+        )
+        bench_errors = []
+        with RunWriter(
+            folder,
+            dict(zip(codes, positions_m, strict=True)),
+            start_utc=_FIRST_MIDNIGHT
+            + timedelta(seconds=round(scenario.traffic.start_hour * 3600)),
+            stop_s=scenario.duration_s,
+        ).keep_signals(world.geophone, front.counts_per_volt) as writer:
+            try:
+                for samples in front:
+                    writer.add_samples(samples)
+                    if target:
+                        target.push(samples)
+                    if progress:
+                        progress(writer.reached_s, scenario.duration_s)
+            except HardwareError as error:
+                bench_errors.append(str(error))
+            writer.add_detections(target.finish() if target else [])
+            events, adc_record = world.events(), front.record()
+            options = {"seed": seed, "duration": duration, "adc": adc, "model": model_source}
+            from_python = own_types or own_noise or isinstance(source, Scenario)
+            setup = Setup(
+                mode="virtual",
+                title=Path(name).name,
+                command=command_line(job, [name], options, overrides),
+                seed=seed,
+                scenario=scenario.model_dump(mode="json"),
+                site=world.site_summary(),
+                model=model_info,
+                accounting=dict(zip(codes, adc_record.pop("accounts"), strict=False)),
+                faults=[*injected_faults(scenario), *_seen_faults(front, codes)],
+                adc={key: value for key, value in adc_record.items() if key != "events"},
+                notes=["This run used Python objects, which no command can repeat."]
+                if from_python
+                else [],
+                bench_errors=bench_errors,
+                timing_s={
+                    "firmware_compute": round(target.compute_s if target else 0, 3),
+                    "wall": round(time.monotonic() - began_s, 3),
+                },
+            )
+            return writer.finish(setup, events, scenario.gates)
+
+
+def _seen_faults(front: FrontEnd, codes: list[str]) -> Iterator[Fault]:
+    for event in front.events:
+        yield Fault(
+            kind="lost" if event.kind == "gap" else event.kind,
+            start_s=event.time_s,
+            stop_s=event.time_s,
+            station=codes[event.station - 1] if event.station else None,
+            message=event.message,
+        )

@@ -1,0 +1,1 @@
+"""One reader for recordings in every format: files in, blocks at 250 Hz out."""

@@ -1,0 +1,1 @@
+"""A run rendered for people and for CI: HTML, JUnit XML, Markdown and the terminal's words."""

@@ -1,0 +1,47 @@
+"""Summaries for a pull request or a CI job's page."""
+
+import re
+from typing import TYPE_CHECKING
+
+from rig.report import wording
+from rig.runs.record import Run
+
+if TYPE_CHECKING:
+    from rig.runs.comparison import Comparison
+
+_SPECIAL = re.compile(r"([\\`*_\[\]<>|&~#@!$])")
+
+
+def run_summary(run: Run) -> str:
+    figures = wording.figures(run)
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", run.command)), default=0))
+    return _paragraphs(
+        f"### {_text(wording.headline(run))}",
+        _text(f"{run.title}: {wording.circumstances(run)}"),
+        "\n".join(f"- {_text(line)}" for line in [*run.reasons, *run.notes]),
+        _table(wording.gate_rows(run)),
+        _table([["Figure", "Value", ""], *figures] if figures else []),
+        f"{fence}sh\n{run.command}\n{fence}",
+    )
+
+
+def comparison_summary(result: "Comparison") -> str:
+    return _paragraphs(
+        f"### {_text(wording.comparison_headline(result))}",
+        _text(f"{result.candidate} against {result.baseline}: {wording.differences(result)}"),
+        _table(wording.measure_rows(result)),
+        _table(wording.change_rows(result)),
+    )
+
+
+def _text(text: str) -> str:
+    return _SPECIAL.sub(r"\\\1", " ".join(text.split()))
+
+
+def _table(rows: wording.Rows) -> str:
+    lines = ["| " + " | ".join(map(_text, row)) + " |" for row in rows]
+    return "\n".join([lines[0], "|---" * len(rows[0]) + "|", *lines[1:]]) if rows else ""
+
+
+def _paragraphs(*parts: str) -> str:
+    return "\n\n".join(filter(None, parts)) + "\n"

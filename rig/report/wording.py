@@ -1,0 +1,171 @@
+"""The words and the table rows that the terminal, Markdown and HTML share."""
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from rig.durations import format_duration
+from rig.runs.record import Run
+from rig.scoring.metrics import Metrics
+from rig.scoring.traffic import LABELS, Count
+
+if TYPE_CHECKING:
+    from rig.runs.comparison import Comparison
+
+Rows = list[list[str]]
+_MOST_CHANGES = 20
+_MODES = {
+    "virtual": "simulated signal, virtual ADC, virtual clock",
+    "digital": "simulated signal, virtual ADC, real clock",
+    "analog": "played signal, ADC, real clock",
+    "recording": "recorded signal, no ADC",
+}
+_MEASURES = {
+    "recall": ("Recall", "{:.1%}"),
+    "class_accuracy": ("Class accuracy", "{:.1%}"),
+    "direction_accuracy": ("Direction accuracy", "{:.1%}"),
+    "speed_error_kmh": ("Median speed error", "{:.1f} km/h"),
+    "latency_ms": ("Median latency", "{:.0f} ms"),
+    "false_alarms_per_hour": ("False alarms", "{:.1f}/h"),
+}
+
+
+def percent(share: float | None) -> str:
+    return "–" if share is None else f"{100 * share:.1f} %"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def headline(run: Run) -> str:
+    outcomes = Counter(gate.outcome for gate in run.gates)
+    gates = counted(len(run.gates), "gate")
+    match run.verdict:
+        case "pass":
+            return f"PASS: {outcomes['pass']} of {gates} cleared"
+        case "fail":
+            return f"FAIL: {outcomes['fail']} of {gates} missed"
+        case "inconclusive":
+            return f"INCONCLUSIVE: too little evidence for {outcomes['inconclusive']} of {gates}"
+        case "bench_error":
+            return "BENCH ERROR: this run says nothing about the model"
+    if not run.model:
+        return "Signals written"
+    return f"{counted(len(run.detections), 'vehicle')} counted" + (
+        "; no gate to judge by" if run.metrics else ""
+    )
+
+
+def mode(run: Run) -> str:
+    return _MODES[run.mode]
+
+
+def circumstances(run: Run) -> str:
+    rates_hz = sorted(set(run.recording.rates_hz)) if run.recording else []
+    parts = [
+        None if run.seed is None else f"seed {run.seed}",
+        format_duration(run.duration_s) + (f" from {run.start_s:g} s" if run.start_s else ""),
+        counted(len(run.stations), "station"),
+        " and ".join(f"{rate_hz:.5g} Hz" for rate_hz in rates_hz),
+        f"{run.mode} mode",
+        f"{run.target.kind} target",
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def figures(run: Run) -> Rows:
+    """Name, value and detail of each headline figure."""
+    if run.metrics:
+        return _scores(run.metrics)
+    return _traffic(run.traffic.total) if run.traffic else []
+
+
+def _scores(m: Metrics) -> Rows:
+    cut = f"; {m.unscored} cut off and not scored" if m.unscored else ""
+    alarms = counted(m.false_alarms, "false alarm")
+    if m.false_alarms_per_hour is not None:
+        alarms += f", {m.false_alarms_per_hour:.1f} an hour"
+    rows = [
+        ["Recall", percent(m.recall), f"{m.found} of {counted(m.vehicles, 'vehicle')} found{cut}"],
+        ["Precision", percent(m.precision), alarms],
+    ]
+    if not m.vehicles:
+        rows = [["False alarms", str(m.false_alarms), f"{alarms}; no vehicle to find{cut}"]]
+    if m.class_accuracy is not None:
+        named = m.right_class + m.wrong_class
+        rows += [["Class accuracy", percent(m.class_accuracy), f"{m.right_class} of {named} found"]]
+    if m.direction_accuracy is not None:
+        rows += [["Direction", percent(m.direction_accuracy), "of those found"]]
+    if speed := m.speed_error_kmh:
+        rows += [
+            ["Speed error", f"{speed.median:.1f} km/h", f"median; 90 % within {speed.p90:.1f}"]
+        ]
+    if late := m.latency_ms:
+        tail = f"median; 95 % {late.p95:.0f}, 99 % {late.p99:.0f}, worst {late.worst:.0f}"
+        rows += [["Latency", f"{late.median:.0f} ms", tail]]
+    return rows
+
+
+def _traffic(total: Count) -> Rows:
+    classes = ", ".join(f"{total.of_class(c)} {c}" for c in LABELS if total.of_class(c))
+    rows = [["Vehicles", str(total.vehicles), classes]]
+    if total.heading("unknown") < total.vehicles:
+        both = f"{total.heading('forward')} / {total.heading('backward')}"
+        rows += [["Direction", both, "towards higher / lower positions"]]
+    if total.speed_p85_kmh is not None:
+        rows += [["Speed", f"{total.speed_p85_kmh:.1f} km/h", "85th percentile"]]
+    return [*rows, ["Sensors out", format_duration(total.out_s), "with no signal at any station"]]
+
+
+def numbers(run: Run) -> dict[str, float]:
+    """Every metric that is one number, by a flat name."""
+    flat: dict[str, float] = {}
+    for name, value in (run.metrics.model_dump() if run.metrics else {}).items():
+        parts = value.items() if isinstance(value, dict) else [("", value)]
+        flat |= {f"{name}.{k}".rstrip("."): v for k, v in parts if isinstance(v, int | float)}
+    return flat
+
+
+def gate_rows(run: Run) -> Rows:
+    """With a header, unless there is no gate to show."""
+    rows = [
+        [gate.title, gate.show(gate.value), gate.interval, gate.demand, gate.outcome]
+        for gate in run.gates
+        if not run.bench_errors
+    ]
+    return [["Gate", "Measured", "95 % bounds", "Limit", "Outcome"], *rows] if rows else []
+
+
+def comparison_headline(result: "Comparison") -> str:
+    names = [_MEASURES[m.name][0].lower() for m in result.measures if m.finding == result.verdict]
+    if result.verdict == "no_significant_change":
+        return f"NO SIGNIFICANT CHANGE over {counted(result.vehicles, 'vehicle')}"
+    return f"{result.verdict.upper()} in {', '.join(names)}"
+
+
+def differences(result: "Comparison") -> str:
+    return "; ".join(result.differences) or "the same model and settings"
+
+
+def measure_rows(result: "Comparison") -> Rows:
+    rows = [["Measure", "Baseline", "Candidate", "Better", "Worse", "p", "Finding"]]
+    for m in result.measures:
+        title, form = _MEASURES[m.name]
+        both = [
+            "–" if v is None else form.format(v).replace("%", " %")
+            for v in (m.baseline, m.candidate)
+        ]
+        finding = "" if m.finding == "no_significant_change" else m.finding
+        rows.append([title, *both, str(m.better), str(m.worse), f"{m.p_value:.2g}", finding])
+    return rows
+
+
+def change_rows(result: "Comparison") -> Rows:
+    """The first changes, those for the worse first."""
+    rows = [
+        [f"{c.time_s:.1f} s", c.truth, c.baseline or "–", c.candidate or "–", "worse" * c.worse]
+        for c in result.changes[:_MOST_CHANGES]
+    ]
+    if more := len(result.changes) - len(rows):
+        rows.append([f"{more} more in --json", "", "", "", ""])
+    return [["Changed at", "Truth", "Baseline", "Candidate", ""], *rows] if rows else []

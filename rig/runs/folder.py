@@ -1,0 +1,100 @@
+"""Claim a folder for a run, and put its files there only once all of them are written."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+
+from rig.errors import InputError
+from rig.runs.record import RECORD
+
+DEFAULT_PARENT = Path("runs")
+_STAGING = "unfinished-run"
+
+
+class RunFolder:
+    """Files are written under `staging`. Until `publish`, an earlier run is untouched."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.staging = path / f"{_STAGING}-{os.getpid()}"
+        self._replaced = _files_of_run(path)
+
+    def refuse_to_lose(self, names: Iterable[str], inputs: Iterable[Path] = ()) -> None:
+        """Raise if writing `names` would destroy an input, or a file that no run wrote."""
+        doomed = {self.path / name for name in {*names, *self._replaced}}
+        existing = [path for path in sorted(doomed) if os.path.lexists(path)]
+        read = {path.resolve() for path in inputs}
+        for path in existing:
+            if path.resolve() in read:
+                raise InputError(f"--out would replace {path}, which this run reads. Name another.")
+        for path in existing:
+            if path.name not in self._replaced or path.is_dir():
+                raise InputError(
+                    f"{path} does not belong to an earlier run, so even --force will not replace "
+                    "it. Move it, or name another --out."
+                )
+
+    def publish(self) -> None:
+        """The old record goes first and the new one comes last, so no mixture ever has one."""
+        written = sorted(self.staging.iterdir(), key=lambda path: path.name == RECORD)
+        self.refuse_to_lose(path.name for path in written)
+        for name in sorted(self._replaced, key=lambda name: name != RECORD):
+            (self.path / name).unlink(missing_ok=True)
+        for path in written:
+            path.replace(self.path / path.name)
+
+
+@contextmanager
+def claim(out: str | os.PathLike[str] | None, *, force: bool, title: str) -> Iterator[RunFolder]:
+    """A folder for one run. If the run fails or is interrupted, nothing of it is left."""
+    path = _new_folder(title) if out is None else Path(out)
+    made = [path] if out is None else [p for p in (path, *path.parents) if not p.exists()]
+    if path.exists() and not path.is_dir():
+        raise InputError(f"--out {path} is a file, not a folder.")
+    if not force and path.exists() and any(path.iterdir()):
+        raise InputError(
+            f"--out {path} already holds files. Name another folder, or give --force to replace "
+            "the run in it."
+        )
+    for abandoned in path.glob(f"{_STAGING}-*"):
+        shutil.rmtree(abandoned, ignore_errors=True)
+    folder = RunFolder(path)
+    try:
+        try:
+            folder.staging.mkdir(parents=True)
+        except OSError as error:
+            raise InputError(f"Cannot write to {path}: {error.strerror}.") from None
+        yield folder
+    finally:
+        shutil.rmtree(folder.staging, ignore_errors=True)
+        with suppress(OSError):
+            for empty in made:
+                empty.rmdir()
+
+
+def _new_folder(title: str) -> Path:
+    name = f"{datetime.now():%Y%m%d-%H%M%S}-" + re.sub(r"[^\w.-]+", "-", Path(title).stem)[:40]
+    paths = (DEFAULT_PARENT / (f"{name}-{n}" if n > 1 else name) for n in count(1))
+    while True:
+        try:
+            (path := next(paths)).mkdir(parents=True)
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise InputError(f"Cannot write to {path}: {error.strerror}. Give --out.") from None
+        return path
+
+
+def _files_of_run(path: Path) -> set[str]:
+    try:
+        record = json.loads((path / RECORD).read_bytes())
+        names = record["files"] if "format_version" in record else []
+        return {name for name in names if name == Path(name).name and name not in ("", "..")}
+    except (OSError, ValueError, KeyError, TypeError):
+        return set()

@@ -1,0 +1,149 @@
+"""What a run keeps of its signal: the level of each second, and when each station was out."""
+
+import base64
+import math
+from collections.abc import Iterator
+from statistics import median
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firmware_py.samples import RATE_HZ, Samples
+from rig.runs.record import Strip
+from rig.scoring.passes import Pass
+from rig.spans import true_spans
+
+_FRAME_S = 120
+_FRAME = _FRAME_S * RATE_HZ
+_BACKGROUND_SHARE = 0.2
+_COLUMNS = 600
+_RANGE_DB = 45
+_STRIP_LENGTHS_S = (600, 1200, 1800, 3600, 7200, 21_600, 86_400, 7 * 86_400, 28 * 86_400)
+_MOST_STRIPS = 25
+
+
+class Levels:
+    """Takes the samples from one index up to another, in blocks of any size, in flat memory."""
+
+    def __init__(self, stations: int, first: int, stop: int) -> None:
+        self._first, self._stop = first, stop
+        self._frame = np.full((stations, _FRAME), np.nan)
+        self._index: int | None = None
+        self._judged = first
+        self._rms: dict[int, NDArray[np.float32]] = {}
+        self._backgrounds: dict[int, list[float]] = {}
+        self.delivered = np.zeros(stations, np.int64)
+        """Valid samples of each station."""
+        self._out: list[list[list[int]]] = [[] for _ in range(stations + 1)]
+
+    def push(self, samples: Samples) -> None:
+        low, stop = max(samples.start, self._first), min(samples.stop, self._stop)
+        while low < stop:
+            index, offset = divmod(low, _FRAME)
+            if index != self._index:
+                self._close_frame()
+                self._index = index
+            high = min(stop, (index + 1) * _FRAME)
+            own = slice(low - samples.start, high - samples.start)
+            place = self._frame[:, offset : offset + high - low]
+            place[:] = samples.values[:, own]
+            if not samples.valid.all():
+                place[~samples.valid[:, own]] = np.nan
+            low = high
+
+    def finish(self, stop: int) -> None:
+        """End the run at this sample, which is early if the bench broke."""
+        self._stop = stop
+        self._close_frame()
+        self._all_out_until(stop)
+
+    def outages_s(self, station: int | None) -> list[tuple[float, float]]:
+        """When one station, or every station at once, gave no samples or only constant ones."""
+        spans = self._out[-1 if station is None else station]
+        return [(first / RATE_HZ, stop / RATE_HZ) for first, stop in spans]
+
+    def snr_db(self, passed: Pass) -> float | None:
+        """Its loudest second over the background of its two minutes: the stations' median."""
+        reach_s = min(passed.reach_s, _FRAME_S) + 1
+        backgrounds = self._backgrounds.get(int(passed.time_s // _FRAME_S))
+        if not backgrounds:
+            return None
+        peaks = self._seconds(int(passed.time_s - reach_s), int(passed.time_s + reach_s) + 1).max(1)
+        ratios = [p / b for p, b in zip(peaks.tolist(), backgrounds, strict=True) if p and b]
+        return round(20 * math.log10(median(ratios)), 1) if ratios else None
+
+    def timeline(self) -> list[Strip]:
+        """Strips of one length, as short as fits a page. Those with no signal are left out."""
+        start_s, stop_s = self._first // RATE_HZ, math.ceil(self._stop / RATE_HZ)
+        heard_s = [max(index * _FRAME_S, start_s) for index in self._rms]
+        heard_s += [min((index + 1) * _FRAME_S, stop_s) - 1 for index in self._rms]
+        for length_s in _STRIP_LENGTHS_S:
+            length_s = max(min(length_s, stop_s - start_s), 1)
+            starts_s = sorted({s - (s - start_s) % length_s for s in heard_s})
+            if len(starts_s) <= _MOST_STRIPS:
+                break
+        floors = [
+            median([level for level in station if level] or [1])
+            for station in zip(*self._backgrounds.values(), strict=True)
+        ]
+        return [
+            Strip(start_s=s, stop_s=s + length_s, levels=list(self._columns(s, length_s, floors)))
+            for s in starts_s
+        ]
+
+    def _columns(self, start_s: int, length_s: int, floors: list[float]) -> Iterator[str]:
+        columns = min(length_s, _COLUMNS)
+        seconds = self._seconds(start_s, start_s + length_s).reshape(len(floors), columns, -1)
+        for peaks, floor in zip(seconds.max(axis=2), floors, strict=True):
+            share = 20 * np.log10(np.maximum(peaks / floor, 1)) / _RANGE_DB
+            levels = np.where(peaks > 0, 1 + 254 * np.minimum(share, 1), 0).astype(np.uint8)
+            yield base64.b64encode(levels.tobytes()).decode()
+
+    def _seconds(self, start_s: int, stop_s: int) -> NDArray[np.float32]:
+        """(stations, seconds) of RMS, with 0 where there is none."""
+        silence = np.zeros((len(self._frame), _FRAME_S), np.float32)
+        indices = range(start_s // _FRAME_S, (stop_s - 1) // _FRAME_S + 1)
+        frames = np.concatenate([self._rms.get(index, silence) for index in indices], axis=1)
+        return frames[:, start_s % _FRAME_S :][:, : stop_s - start_s]
+
+    def _close_frame(self) -> None:
+        if self._index is None:
+            return
+        start, frame = self._index * _FRAME, self._frame
+        seconds = frame.reshape(len(frame), _FRAME_S, RATE_HZ)
+        out = np.isnan(frame)
+        self.delivered += _FRAME - np.count_nonzero(out, axis=1)
+        if out.any():
+            stand_in = np.fmax.reduce(seconds, 2) / 2 + np.fmin.reduce(seconds, 2) / 2
+            seconds = np.where(out.reshape(seconds.shape), stand_in[..., None], seconds)
+        swings = seconds - seconds[..., :1]
+        power = np.einsum("ijk,ijk->ij", swings, swings) / RATE_HZ - swings.mean(axis=2) ** 2
+        rms = np.sqrt(np.fmax(power, 0)).astype(np.float32)
+        for station in np.flatnonzero((power == 0).any(axis=1)):
+            for first, stop in true_spans(np.diff(frame[station]) == 0, RATE_HZ - 1):
+                out[station, first : stop + 1] = True
+        self._rms[self._index] = rms
+        heard = [np.sort(row[row > 0]).tolist() or [0.0] for row in rms]
+        self._backgrounds[self._index] = [row[int(len(row) * _BACKGROUND_SHARE)] for row in heard]
+
+        self._all_out_until(start)
+        low, self._judged = self._judged, min(start + _FRAME, self._stop)
+        out = out[:, low - start : self._judged - start]
+        for spans, mask in zip(self._out, [*out, out.all(axis=0)], strict=True):
+            for first, stop in true_spans(mask):
+                _extend(spans, low + first, low + stop)
+        frame.fill(np.nan)
+        self._index = None
+
+    def _all_out_until(self, stop: int) -> None:
+        if stop > self._judged:
+            for spans in self._out:
+                _extend(spans, self._judged, stop)
+            self._judged = stop
+
+
+def _extend(spans: list[list[int]], first: int, stop: int) -> None:
+    if spans and spans[-1][1] == first:
+        spans[-1][1] = stop
+    else:
+        spans.append([first, stop])

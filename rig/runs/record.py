@@ -1,0 +1,200 @@
+"""`run.json`: the one record from which every report is rendered."""
+
+import json
+import os
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError
+
+from rig.errors import InputError
+from rig.scoring.gates import EXIT_CODES, Gate, Verdict
+from rig.scoring.metrics import Metrics
+from rig.scoring.passes import Detection, Pass
+from rig.scoring.traffic import Traffic
+from rig.stored import Stored
+
+FORMAT_VERSION = 1
+RECORD = "run.json"
+
+Mode = Literal["virtual", "digital", "analog", "recording"]
+
+
+class Target(Stored):
+    """What the firmware ran on."""
+
+    kind: Literal["emulated", "real"] = "emulated"
+    """`real` only for the device itself, with nothing standing in for a part of it."""
+    name: str = "this machine"
+    health: dict[str, Any] = Field(default_factory=dict)
+    """Readings by name, with the unit in the name. The report lists them as they are."""
+
+
+class ModelInfo(Stored):
+    file: str | None
+    """None for the model that ships with the package."""
+    sha256: str
+    runtime: str
+    provenance: dict[str, Any]
+
+
+class RecordingInfo(Stored):
+    """What is needed to read a run's recording again."""
+
+    files: list[str]
+    formats: list[str]
+    rates_hz: list[float]
+    """Each station's rate in the files."""
+    given_rate_hz: float | None = None
+    utc_offset_h: float = 0
+    day_first: bool | None = None
+
+
+class Fault(Stored):
+    """Something wrong with the signal: injected by the scenario, or seen in it."""
+
+    kind: str
+    start_s: float
+    stop_s: float
+    station: str | None = None
+    """None if it struck every station."""
+    injected: bool = False
+    message: str = ""
+
+
+class Station(Stored):
+    name: str
+    position_m: float
+    out_s: float
+    """Time with no samples, or with constant ones."""
+    dead: bool
+    """Out for the whole run."""
+
+
+class Strip(Stored):
+    """One row of the timeline."""
+
+    start_s: float
+    stop_s: float
+    levels: list[str]
+    """For each station, base64 of one byte a column: 0 is no signal, 1 to 255 the level."""
+
+
+class Excerpt(Stored):
+    """The waveforms round one pass."""
+
+    index: int
+    """The pass's place in `Run.passes`."""
+    start_s: float
+    signals: dict[str, str]
+    """By station: base64 of little-endian int16 at 250 Hz, on one scale. -32768 is missing."""
+
+
+class Setup(Stored):
+    """What was run, on what, and what the bench had to say about it."""
+
+    format_version: int = FORMAT_VERSION
+    mode: Mode
+    target: Target = Target()
+    title: str
+    command: str
+    """The shell command that repeats the run."""
+    seed: int | None = None
+    scenario: dict[str, Any] | None = None
+    """Every key, as resolved."""
+    site: dict[str, Any] | None = None
+    """The values that the seed drew."""
+    recording: RecordingInfo | None = None
+    model: ModelInfo | None = None
+    """None where no classifier ran."""
+    adc: dict[str, Any] | None = None
+    accounting: dict[str, dict[str, int]] = Field(default_factory=dict)
+    """For each station, what became of its samples."""
+    faults: list[Fault] = Field(default_factory=list)
+    notes: list[str] = Field(default_factory=list)
+    bench_errors: list[str] = Field(default_factory=list)
+    """Any of these makes the verdict `bench_error`, whatever the gates say."""
+    timing_s: dict[str, float] = Field(default_factory=dict)
+    """How long the work took. The only part that differs between two runs of one seed."""
+
+
+class Run(Setup):
+    """A finished run. Times are seconds after the first sample."""
+
+    verdict: Verdict
+    gates: list[Gate]
+    metrics: Metrics | None
+    """None without a truth or without a classifier."""
+    traffic: Traffic | None = None
+    start_s: float
+    duration_s: float
+    start_utc: datetime | None
+    """When the first sample was taken. A simulation has a made-up date."""
+    stations: list[Station]
+    versions: dict[str, str]
+    files: list[str]
+    """The run's own files in its folder."""
+    passes: list[Pass] = Field(repr=False)
+    timeline: list[Strip] = Field(repr=False)
+    excerpts: list[Excerpt] = Field(repr=False)
+    noise: list[tuple[float, float, str]] = Field(repr=False)
+    """Start, stop and source of each noise event in the truth."""
+    folder: Path = Field(exclude=True)
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.verdict]
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == "pass"
+
+    @property
+    def detections(self) -> list[Detection]:
+        found = (passed.detection for passed in self.passes if passed.detection)
+        return sorted(found, key=lambda detection: detection.time_s)
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+    @property
+    def reasons(self) -> list[str]:
+        """Why the run did not pass, the gravest first."""
+        return self.bench_errors or [
+            gate.explanation
+            for outcome in ("fail", "inconclusive")
+            for gate in self.gates
+            if gate.outcome == outcome
+        ]
+
+    def utc(self, time_s: float) -> datetime | None:
+        return self.start_utc + timedelta(seconds=time_s) if self.start_utc else None
+
+    def summary(self) -> dict[str, Any]:
+        """What `--json` prints: the record without its bulk, and where the run lies."""
+        bulk = {"passes", "timeline", "excerpts", "noise"}
+        return self.model_dump(mode="json", exclude=bulk) | {"folder": str(self.folder)}
+
+
+def open_run(path: str | os.PathLike[str]) -> Run:
+    """The run in a folder, given the folder or its `run.json`."""
+    folder = Path(path).parent if Path(path).name == RECORD else Path(path)
+    record = folder / RECORD
+    if not record.is_file():
+        state = "is not a finished run: it has no run.json" if folder.exists() else "does not exist"
+        raise InputError(f"{folder} {state}.")
+    try:
+        data = json.loads(record.read_bytes())
+        if (version := data["format_version"]) != FORMAT_VERSION:
+            raise InputError(
+                f"{record} has format version {version}, and this release reads only "
+                f"{FORMAT_VERSION}. Upgrade geophone-rig."
+            )
+        return Run.model_validate(data | {"folder": folder})
+    except ValidationError as error:
+        place = ".".join(map(str, error.errors()[0]["loc"]))
+        raise InputError(f"{record} is damaged at '{place}': {error.errors()[0]['msg']}.") from None
+    except (OSError, UnicodeDecodeError, json.JSONDecodeError, KeyError, TypeError):
+        raise InputError(f"{record} is damaged, or is not the record of a run.") from None

@@ -1,0 +1,83 @@
+"""From a name or a file, and overrides, to a validated scenario."""
+
+import difflib
+import os
+from pathlib import Path
+from typing import Any
+
+from rig.durations import format_duration, parse_duration
+from rig.errors import InputError
+from rig.scenarios import DEFAULT, built_in
+from rig.scenarios.model import Scenario
+from rig.settings.load import Overrides, merged, overridden, parse_overrides, read_toml, validate
+from simulator.scenario import MAX_DURATION_S
+
+ScenarioSource = str | os.PathLike[str] | Scenario
+_FILE_KEYS = ("traffic.sumo.file", "background.file")
+
+
+def load_scenario(
+    source: ScenarioSource = DEFAULT,
+    *,
+    duration: str | float | None = None,
+    adc: str | None = None,
+    overrides: Overrides = (),
+) -> Scenario:
+    """A built-in scenario or a TOML file, with the command line's changes put in."""
+    changes = parse_overrides(overrides)
+    if "base" in changes:
+        raise InputError("--set cannot change base. Name that scenario as the argument.")
+    name = scenario_name(source) + (" with --set" if changes else "")
+    if duration is not None:
+        changes["duration_s"] = seconds = parse_duration(duration)
+        if not 1 <= seconds <= MAX_DURATION_S:
+            raise InputError(
+                f"A duration of {format_duration(seconds)} is out of range: a run lasts from 1 s "
+                f"to {MAX_DURATION_S // 86_400} days."
+            )
+    if adc is not None:
+        changes["adc.chip"] = adc.lower()
+    data = scenario_values(source)
+    for key, value in changes.items():
+        data = overridden(data, key, value)
+    return validate(Scenario, data, name)
+
+
+def scenario_name(source: ScenarioSource) -> str:
+    return "custom" if isinstance(source, Scenario) else os.fspath(source)
+
+
+def scenario_values(source: ScenarioSource) -> dict[str, Any]:
+    """The keys that a scenario sets, its base's included."""
+    if isinstance(source, Scenario):
+        return source.model_dump(exclude_unset=True)
+    path = _find(source)
+    data = read_toml(path)
+    for key in _FILE_KEYS:
+        value: Any = data
+        for name in key.split("."):
+            value = value.get(name) if isinstance(value, dict) else None
+        if isinstance(value, str):
+            data = overridden(data, key, str(path.parent / os.path.expanduser(value)))  # noqa: PTH111
+    if "base" not in data:
+        return data
+    base = str(data["base"]).lower()
+    if base not in built_in():
+        raise InputError(f"{path}: base '{data['base']}' is not built in. {_near_name(base)}")
+    return merged(scenario_values(built_in()[base]), data)
+
+
+def _find(source: str | os.PathLike[str]) -> Path:
+    path = Path(source)
+    if isinstance(source, str) and source.lower() in built_in():
+        return built_in()[source.lower()]
+    if path.exists() or path.suffix or len(path.parts) > 1:
+        return path
+    if path.name and path.with_suffix(".toml").exists():
+        raise InputError(f"There is no scenario '{source}'. Did you mean '{source}.toml'?")
+    raise InputError(f"There is no scenario or file '{source}'. {_near_name(str(source))}")
+
+
+def _near_name(name: str) -> str:
+    near = difflib.get_close_matches(name.lower(), built_in(), 1)
+    return "".join(f"Did you mean '{n}'? " for n in near) + f"Built in: {', '.join(built_in())}."

@@ -1,0 +1,52 @@
+"""A whole scenario: the simulator's world, the front end, and what the run must show."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+import simulator.scenario
+from rig.durations import parse_duration
+from rig.scoring.gates import GateSettings
+from simulator.adc.settings import AdcSettings, Faults
+from simulator.settings import Table
+
+
+class BackgroundSettings(Table):
+    """A recording of your own, looped under the simulated signal as ground velocity. It should
+    hold no vehicle: one that is heard in it counts as a false alarm."""
+
+    file: Path
+    """Any recording that `rig classify` reads, or a folder, relative to the scenario file."""
+    stations: tuple[str | int, ...] | None = None
+    """The channels to use, by name or by number from 1. Default: all."""
+    rate_hz: Annotated[float, Field(ge=100, le=1e6)] | None = None
+    """Sample rate, where the file has none."""
+    start_s: Annotated[float, Field(ge=0, le=1e8)] = 0
+    """Where to begin. The longest stretch with no gap in the hour from here is used."""
+    rms_um_per_s: Annotated[float, Field(gt=0, le=10_000)] | None = None
+    """Scales a recording in unknown units to this level."""
+    um_per_s_per_unit: Annotated[float, Field(gt=0, le=1e12)] | None = None
+    """Or the recording's own scale: 1e6 if it is in m/s."""
+
+    @model_validator(mode="after")
+    def _has_one_scale(self) -> Self:
+        if (self.rms_um_per_s is None) == (self.um_per_s_per_unit is None):
+            raise ValueError("give either rms_um_per_s or um_per_s_per_unit")
+        return self
+
+
+class Scenario(simulator.scenario.Scenario):
+    """A road, its traffic and noise, the geophones and the ADC beside it, and the gates."""
+
+    base: str | None = None
+    """A built-in scenario to start from. This file's keys replace its keys."""
+    background: BackgroundSettings | None = None
+    adc: AdcSettings = AdcSettings()
+    faults: Faults = ()
+    gates: GateSettings = GateSettings()
+
+    @field_validator("duration_s", mode="before")
+    @classmethod
+    def _takes_units(cls, value: Any) -> Any:
+        return parse_duration(value) if isinstance(value, str) else value

@@ -1,0 +1,1 @@
+"""From truth and detections to figures, gates and a verdict."""

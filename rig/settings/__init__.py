@@ -1,0 +1,1 @@
+"""Settings files in TOML: reading, overriding, validating and documenting them."""

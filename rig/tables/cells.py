@@ -1,0 +1,64 @@
+"""Rows, column names and numbers of a text table."""
+
+import csv
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TextIO
+
+from rig.errors import InputError
+
+SEPARATORS = ("\t", ";", "|", ",", " ")
+"""In order of trust: commas and spaces also occur inside cells."""
+GROUPING = "[\\s'’]"  # noqa: RUF001
+_COMMA_IS_DECIMAL = re.compile(r",(\d{1,2}|\d{4,})(?!\d)|(^|\D)0,|\d{4},|\.\d{3},|,\d+[eE]")
+_POINT_IS_DECIMAL = re.compile(r"\.(\d{1,2}|\d{4,})(?!\d)|(^|\D)0\.|\d{4}\.|,\d{3}\.|\.\d+[eE]")
+_NUMERIC = re.compile(r"[-+−]?[\d.,]*\d[.,]?([eE][-+]?\d+)?")
+
+
+def open_text(path: Path) -> TextIO:
+    """Bytes that are not UTF-8 can only be in names and remarks, so they do no harm."""
+    try:
+        return path.open(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def split(lines: Iterable[str], separator: str) -> list[list[str]]:
+    """The cells of each row. A space stands for any run of spaces."""
+    if separator == " ":
+        lines = (line.strip() for line in lines)
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return [[cell.strip() for cell in row] for row in rows]
+
+
+def words(name: str) -> list[str]:
+    """The words of a column name in lower case: `Time (ms)` and `timeMs` give `time`, `ms`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return re.findall(r"[^\W_]+", spaced.lower().replace("µ", "u").replace("μ", "u"))
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMERIC.fullmatch(re.sub(GROUPING, "", cell)))
+
+
+def decimal_mark(cells: Iterable[str], separator: str) -> str:
+    """The mark that these cells use. `1,234` alone could be either, and goes by the separator."""
+    numbers = [cell for cell in cells if is_number(cell)]
+    if any(map(_POINT_IS_DECIMAL.search, numbers)):
+        return "."
+    if any(map(_COMMA_IS_DECIMAL.search, numbers)):
+        return ","
+    return "," if separator == ";" and not any("." in cell for cell in numbers) else "."
+
+
+def number(cell: str, mark: str) -> float:
+    """The value of a cell, or NaN. The other mark is taken only where it groups thousands."""
+    if not is_number(cell):
+        return float("nan")
+    text = re.sub(GROUPING, "", cell).replace("−", "-")
+    text = re.sub(rf"(?<=\d)[{'.' if mark == ',' else ','}](?=\d{{3}}(?!\d))", "", text)
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return float("nan")

@@ -1,0 +1,1 @@
+"""Truth files, as the rig writes them and as people type them."""
