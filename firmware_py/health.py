@@ -80,6 +80,11 @@ class Monitor:
             for total, lost, corrupt, clipped in self._tally.T.tolist()
         ]
 
+    @property
+    def dead_stations(self) -> list[int]:
+        """Those that are now left out, counted from 1."""
+        return [number for number, dead in enumerate(self._dead, self._first_station) if dead]
+
     def push(
         self, counts: NDArray[np.int32], state: NDArray[np.uint8], times_s: NDArray[np.float64]
     ) -> tuple[NDArray[np.bool_], list[Event]]:

@@ -32,6 +32,11 @@ class Stream:
         """One per station, so far."""
         return self._monitor.accounts
 
+    @property
+    def dead_stations(self) -> list[int]:
+        """Those that are now left out, counted from 1."""
+        return self._monitor.dead_stations
+
     def push(self, item: Conversions | Restart) -> tuple[Samples | None, list[Event]]:
         """The samples that this completes, if any, and what has newly gone wrong."""
         if isinstance(item, Restart):

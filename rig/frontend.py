@@ -1,4 +1,4 @@
-"""The `virtual` front end: simulated volts, through virtual chips and SPI bytes, to the firmware."""
+"""The `virtual` front end: volts, through virtual chips and SPI bytes, to the firmware."""
 
 import itertools
 from collections.abc import Iterator, Sequence

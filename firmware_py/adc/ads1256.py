@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from firmware_py.adc.driver import (
     CORRUPT,
@@ -51,7 +52,7 @@ class Ads1256:
     max_stations: ClassVar[int] = len(PAIRS)
 
     def __init__(self, config: AdcConfig) -> None:
-        self.gain = config.gain or 32
+        self.gain = 32 if config.gain is None else config.gain
         self.counts_per_volt = self.gain * TOP_CODE / 5
         self._config = config
         if self.gain not in GAINS:
@@ -64,6 +65,7 @@ class Ads1256:
                 f"1920000 Hz, its limit; not {config.spi_hz} Hz."
             )
         self._muxes = [*PAIRS[: config.stations], SHORTED]
+        self._trouble: HardwareError | None = None
 
     def start(self, bus: Bus) -> AdcInfo:
         """Reset, identify, configure, read back and self-test the chip, and measure its clock."""
@@ -72,7 +74,7 @@ class Ads1256:
         self._configure(DRATE_100)  # Slow enough for any host to time each DRDY.
         edges_s = [self._read_code()[1] for _ in range(24)]
         period_s = float(np.median(np.diff(edges_s)))
-        check_rate(1 / period_s, 100, tolerance=0.05)
+        check_rate(1 / period_s, 100)
         self._clock_scale = period_s * 100
         self._configure(DRATE_2000)
         noise_counts = self._self_test()
@@ -135,7 +137,7 @@ class Ads1256:
             *(np.broadcast_to(np.array(part, np.uint8), (rows, len(part))) for part in rest),
         ]
 
-    def _check_registers(self, found: Bytes, made: np.ndarray) -> np.ndarray:
+    def _check_registers(self, found: Bytes, made: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Which of the (slots, cycles) read back what was written. Notes a chip that is lost."""
         sound = (found[0] & 0xFE == 0x30 | BUFFER_ON) & (found[1] == np.array(self._muxes)[:, None])
         sound &= (found[2] == GAINS.index(self.gain)) & (found[3] == DRATE_2000)
@@ -152,7 +154,7 @@ class Ads1256:
         return np.asarray(sound)
 
     def _resume(self) -> None:
-        self._trouble: HardwareError | None = None
+        self._trouble = None
         self._sound_s = self._port.now()
 
     def _command(self, *data: int) -> None:

@@ -74,7 +74,7 @@ class Ads131m04:
     max_stations: ClassVar[int] = 4
 
     def __init__(self, config: AdcConfig) -> None:
-        self.gain = config.gain or 8
+        self.gain = 8 if config.gain is None else config.gain
         self.counts_per_volt = self.gain * 2**23 / 1.2
         self._config = config
         if self.gain not in GAINS:
@@ -98,9 +98,9 @@ class Ads131m04:
         self._configure()
         noise_counts = self._self_test()
         _, edges_s = self._settled(128)
-        steps_s = np.diff(edges_s)
-        check_rate(1 / float(np.median(steps_s)), config.rate_sps, tolerance=0.05)
-        numbers = np.append(0, np.rint(steps_s * config.rate_sps).cumsum()).astype(np.int64)
+        check_rate(4 / float(np.median(edges_s[4:] - edges_s[:-4])), config.rate_sps)
+        steps = np.rint(np.diff(edges_s) * config.rate_sps)
+        numbers = np.append(0, steps.cumsum()).astype(np.int64)
         self._pace = Pace(0, edges_s[0], 1 / config.rate_sps)
         self._pace.observe(numbers, edges_s)
         self._next = int(numbers[-1]) + 1
@@ -179,7 +179,8 @@ class Ads131m04:
                 earliest, latest = (self._pace.position(t) - newest for t in (start_s, end_s))
                 emptied = earliest > 0.1 and latest < 0.9
                 if not emptied:
-                    self._port.sleep_until(self._pace.edge_s(newest + (1.15, 0.15)[latest < 0.9]))
+                    clear_s = self._pace.edge_s(newest + (0.15 if latest < 0.9 else 1.15))
+                    self._port.sleep_until(clear_s)
         frames = np.frombuffer(b"".join(replies), np.uint8).reshape(-1, len(NULL))
         codes, intact, fresh = self._inspect(frames)
         self._backlog = None if emptied else frames[:0]
@@ -269,7 +270,6 @@ class Ads131m04:
         for _ in range(5 + count):
             edges_s.append(await_ready(self._port))
             replies.append(self._port.transfer([NULL])[0])
-            self._port.transfer([NULL])  # Section 8.5.1.9.1: leaves the FIFO empty.
         _, codes, intact = decode(np.frombuffer(b"".join(replies[5:]), np.uint8).reshape(count, -1))
         if intact.mean() < 0.5:
             raise wrong_answer("a data read", replies[-1].hex(), "a valid CRC")

@@ -76,7 +76,7 @@ class Driver(Protocol):
         """Bring the chip back after `read` failed. The next `read` marks what was missed."""
 
     def read(self, count: int) -> Conversions:
-        """About `count` conversions, or fewer. HardwareError means that the chip needs a restart."""
+        """The next conversions, in a block near `count`. HardwareError asks for a restart."""
 
 
 def await_ready(port: Port) -> float:
@@ -103,9 +103,9 @@ def wrong_answer(check: str, found: str, expected: str) -> HardwareError:
     )
 
 
-def check_rate(measured_sps: float, expected_sps: float, tolerance: float) -> None:
+def check_rate(measured_sps: float, expected_sps: float) -> None:
     """Refuse a chip, or a host, that does not keep the rate."""
-    if abs(measured_sps / expected_sps - 1) > tolerance:
+    if abs(measured_sps / expected_sps - 1) > 0.05:
         raise HardwareError(
             f"The host gets {measured_sps:.0f} S/s from the ADC, not the {expected_sps:.0f} S/s "
             "asked for. Check the ADC's clock and the host's load."

@@ -20,7 +20,7 @@ class Pace:
         self._number, self._edge_s = number, edge_s
         self._seen = np.empty((2, 0))
 
-    def edge_s(self, number: int) -> float:
+    def edge_s(self, number: float) -> float:
         """When that conversion ends."""
         return self._edge_s + (number - self._number) * self.period_s
 

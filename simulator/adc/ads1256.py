@@ -17,6 +17,7 @@ _SELFCAL, _SELFOCAL, _SELFGCAL, _SYSOCAL, _SYSGCAL = range(0xF0, 0xF5)
 _SYNC, _STANDBY, _RESET = 0xFC, 0xFD, 0xFE
 _WRITABLE = (0x0E, 0xFF, 0x7F, *[0xFF] * 8)
 _T6_CLOCKS, _T11_CLOCKS, _UPDATE_CLOCKS = 50, 24, 16
+_LATENCY_S = 47e-6  # By how much table 13's settling times exceed the length of the filter.
 # DRATE: samples a second, and the ideal full-scale calibration (table 18).
 _RATES = {
     0xF0: (30_000, 0x44AC08), 0xE0: (15_000, 0x44AC08), 0xD0: (7500, 0x44AC08),
@@ -47,6 +48,7 @@ class Ads1256:
         self._offsets = rng.normal(0, 3000, 8)  # Counts at each gain, until calibrated.
         self._gain_errors = rng.normal(1, 0.01, 8)
         self._clock_s = 1 / CLKIN_HZ
+        self._switched_s = now_s
         self.power_on(now_s)
 
     def power_on(self, now_s: float) -> None:
@@ -105,7 +107,7 @@ class Ads1256:
 
     def can_cycle(self, parts: Sequence[NDArray[np.uint8]], gap_s: float, spi: Spi) -> bool:
         """Whether every row is the cycle of figure 19, read twice, with the registers after it."""
-        pattern = [
+        pattern: list[list[int | None]] = [
             [_WREG | _MUX, 0, None, _SYNC],
             [_WAKEUP, _RDATA],
             [0, 0, 0, _RDATA],
@@ -229,7 +231,10 @@ class Ads1256:
     def _write(self, address: int, value: int, now_s: float) -> None:
         if address >= _REGISTERS:
             return
-        if address != _MUX:
+        self._catch_up(now_s)
+        if address == _MUX:
+            self._switched_s = now_s
+        else:
             self._latched_code()
         before = self._registers[address]
         self._registers[address] = before & ~_WRITABLE[address] | value & _WRITABLE[address]
@@ -260,7 +265,8 @@ class Ads1256:
         self._next_s = self._updated_s + self._period_s
         # Page 22: without SYNC, the first conversion after a switch mixes both inputs.
         earlier = self._registers[_MUX] if extra else self._mux
-        self._mux = self._registers[_MUX]
+        if self._updated_s > self._switched_s + _LATENCY_S:
+            self._mux = self._registers[_MUX]
         self._pending, self._unread = (self._updated_s, earlier << 8 | self._mux), True
 
     def _latched_code(self) -> int:

@@ -52,8 +52,6 @@ class Ads131m04:
     """
 
     def __init__(self, inputs: Inputs, rng: np.random.Generator, now_s: float) -> None:
-        self.ahead_s = 16.0
-        """How far ahead the inputs are read. Shorten it where they arrive in real time."""
         self.overflowed = 0
         """Conversions that the FIFO has dropped."""
         self.payload = range(0)
@@ -63,7 +61,8 @@ class Ads131m04:
         self._clock_hz = float(CLKIN_HZ)
         self._received = b""
         self._reply = b""
-        self._selected_s = now_s
+        self._selected_s = self._epoch_s = now_s
+        self._done = self._unread = 0
         self.power_on(now_s)
 
     def power_on(self, now_s: float) -> None:
@@ -258,7 +257,8 @@ class Ads131m04:
         while (stop := self._first + len(self._codes)) < first + count:
             self._inputs.release(self._epoch_s + (first - 4) * self._period_s)
             run = max(
-                8, min(stop - self._unsettled_until, int(self.ahead_s / self._period_s), 4096)
+                8,
+                min(stop - self._unsettled_until, int(self._inputs.ahead_s / self._period_s), 4096),
             )
             self._codes = np.concatenate(
                 [self._codes[first - self._first :], self._convert(stop, run)]

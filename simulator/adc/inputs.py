@@ -19,6 +19,9 @@ _RAIL_V = 5.0
 class Inputs(Protocol):
     """What is wired to a chip's differential inputs."""
 
+    ahead_s: float
+    """How far past the present a chip may ask, to work out many conversions at once."""
+
     def volts(
         self, channels: Sequence[int], times_s: NDArray[np.float64], means_s: tuple[float, ...]
     ) -> NDArray[np.floating[Any]]:
@@ -51,11 +54,13 @@ class Cables:
         stations: Sequence[int],
         start_s: float,
         faults: Sequence[Fault] = (),
+        ahead_s: float = 16,
     ) -> None:
         """`blocks` are (stations, samples); input `i` is wired to their row `stations[i]`.
 
         `start_s` is the clock time of the first sample, from which the faults' times count.
         """
+        self.ahead_s = ahead_s
         self._blocks = blocks
         self._stations = stations
         self._start_s = start_s

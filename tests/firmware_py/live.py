@@ -1,0 +1,20 @@
+"""`geophone-firmware` on a virtual chip: python -m tests.firmware_py.live VOLTS.npy FAULTS OPTION..."""
+
+import itertools
+import json
+import sys
+import time
+from functools import partial
+
+import numpy as np
+
+from firmware_py.command import main
+from rig.live_board import live_board
+from simulator.adc.faults import Fault
+
+if __name__ == "__main__":
+    volts = np.load(sys.argv[1])
+    faults = [Fault(**keys) for keys in json.loads(sys.argv[2])]
+    blocks = partial(itertools.repeat, volts)
+    port = partial(live_board, "ads131m04", blocks, len(volts), time.monotonic(), faults=faults)
+    sys.exit(main(sys.argv[3:], port))
