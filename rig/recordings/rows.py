@@ -178,8 +178,8 @@ class RowStore:
         if steps.min() < -_SECOND_NS:
             at = int(steps.argmin())
             raise InputError(
-                f"its time steps back by {-steps[at] / 1e9:g} s after {_moment(int(times_ns[at]))}, "
-                "as when a logger restarts. Split the file there."
+                f"its time steps back by {-steps[at] / 1e9:g} s after "
+                f"{_moment(int(times_ns[at]))}, as when a logger restarts. Split the file there."
             )
         order = np.argsort(times_ns, kind="stable")
         return times_ns[order], values[order]

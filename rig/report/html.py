@@ -16,7 +16,7 @@ from rig.scoring.traffic import INTERVAL_S, LABELS, Count
 
 MOST_ROWS = 700
 """Of any table. The run's other files have the rest."""
-_MOST_BARS = 200
+_FEWEST_BARS, _MOST_BARS = 8, 200
 
 
 def page(run: Run) -> str:
@@ -63,7 +63,7 @@ def _traffic_bars(intervals: list[Count]) -> tuple[int, list[list[Count]]]:
         round((count.stop_s - intervals[0].stop_s) / INTERVAL_S + 0.499) for count in intervals
     ]
     size = next((n for n in (1, 4, 24, 96) if places[-1] / n < _MOST_BARS), 7 * 96)
-    bars: list[list[Count]] = [[] for _ in range(places[-1] // size + 1)]
+    bars: list[list[Count]] = [[] for _ in range(max(places[-1] // size + 1, _FEWEST_BARS))]
     for place, count in zip(places, intervals, strict=True):
         bars[place // size].append(count)
     return size * INTERVAL_S, bars

@@ -95,7 +95,7 @@ def _row(run: Run, strip: Strip, clock: Clock) -> Row:
 def _tick(clock: Clock, time_s: float, strip: Strip) -> str:
     if clock.is_utc and strip.stop_s - strip.start_s > 2 * 86_400:
         return clock.day_and_time(time_s)[5:10]
-    return clock.time(time_s, seconds=not clock.is_utc)
+    return clock.time(time_s, seconds=strip.stop_s - strip.start_s <= 600 or not clock.is_utc)
 
 
 def _paths(marks: dict[str, set[int]]) -> dict[str, str]:

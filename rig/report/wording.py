@@ -97,11 +97,9 @@ def _scores(m: Metrics) -> Rows:
     if m.direction_accuracy is not None:
         rows += [["Direction", percent(m.direction_accuracy), "of those found"]]
     if speed := m.speed_error_kmh:
-        rows += [
-            ["Speed error", f"{speed.median:.1f} km/h", f"median; 90 % within {speed.p90:.1f}"]
-        ]
+        rows += [["Speed error", f"{speed.median:.1f} km/h", f"median; 90th {speed.p90:.1f}"]]
     if late := m.latency_ms:
-        tail = f"median; 95 % {late.p95:.0f}, 99 % {late.p99:.0f}, worst {late.worst:.0f}"
+        tail = f"median; 95th {late.p95:.0f}, 99th {late.p99:.0f}, worst {late.worst:.0f}"
         rows += [["Latency", f"{late.median:.0f} ms", tail]]
     return rows
 

@@ -31,7 +31,7 @@ class Levels:
         self._index: int | None = None
         self._judged = first
         self._rms: dict[int, NDArray[np.float32]] = {}
-        self._backgrounds: dict[int, list[float]] = {}
+        self._silence = np.zeros((stations, _FRAME_S), np.float32)
         self.delivered = np.zeros(stations, np.int64)
         """Valid samples of each station."""
         self._out: list[list[list[int]]] = [[] for _ in range(stations + 1)]
@@ -63,13 +63,20 @@ class Levels:
         return [(first / RATE_HZ, stop / RATE_HZ) for first, stop in spans]
 
     def snr_db(self, passed: Pass) -> float | None:
-        """Its loudest second over the background of its two minutes: the stations' median."""
-        reach_s = min(passed.reach_s, _FRAME_S) + 1
-        backgrounds = self._backgrounds.get(int(passed.time_s // _FRAME_S))
-        if not backgrounds:
-            return None
-        peaks = self._seconds(int(passed.time_s - reach_s), int(passed.time_s + reach_s) + 1).max(1)
-        ratios = [p / b for p, b in zip(peaks.tolist(), backgrounds, strict=True) if p and b]
+        """A pass's loudest second over what surrounds it, as the median of the stations.
+
+        The noise is the median of the seconds 3 to 7 s before it or after it, whichever is louder.
+        """
+        known = passed.truth or passed.detection
+        times_s = known.station_times_s if known else ()
+        ratios = []
+        for station in range(len(self._frame)):
+            own_s = times_s[station] if len(times_s) == len(self._frame) else None
+            second = math.floor(passed.time_s if own_s is None else own_s)
+            rms = self._seconds(second - 7, second + 8)[station].tolist()
+            signal, noise = max(rms[6:9]), max(median(rms[:5]), median(rms[10:]))
+            if signal and noise:
+                ratios.append(signal / noise)
         return round(20 * math.log10(median(ratios)), 1) if ratios else None
 
     def timeline(self) -> list[Strip]:
@@ -82,14 +89,15 @@ class Levels:
             starts_s = sorted({s - (s - start_s) % length_s for s in heard_s})
             if len(starts_s) <= _MOST_STRIPS:
                 break
-        floors = [
-            median([level for level in station if level] or [1])
-            for station in zip(*self._backgrounds.values(), strict=True)
-        ]
+        floors = [self._background(station) for station in range(len(self._frame))]
         return [
             Strip(start_s=s, stop_s=s + length_s, levels=list(self._columns(s, length_s, floors)))
             for s in starts_s
         ]
+
+    def _background(self, station: int) -> float:
+        heard = np.concatenate([np.zeros(0, np.float32), *(r[station] for r in self._rms.values())])
+        return float(np.quantile(heard[heard > 0], _BACKGROUND_SHARE)) if heard.any() else 1
 
     def _columns(self, start_s: int, length_s: int, floors: list[float]) -> Iterator[str]:
         columns = min(length_s, _COLUMNS)
@@ -101,9 +109,8 @@ class Levels:
 
     def _seconds(self, start_s: int, stop_s: int) -> NDArray[np.float32]:
         """(stations, seconds) of RMS, with 0 where there is none."""
-        silence = np.zeros((len(self._frame), _FRAME_S), np.float32)
         indices = range(start_s // _FRAME_S, (stop_s - 1) // _FRAME_S + 1)
-        frames = np.concatenate([self._rms.get(index, silence) for index in indices], axis=1)
+        frames = np.concatenate([self._rms.get(index, self._silence) for index in indices], axis=1)
         return frames[:, start_s % _FRAME_S :][:, : stop_s - start_s]
 
     def _close_frame(self) -> None:
@@ -123,8 +130,6 @@ class Levels:
             for first, stop in true_spans(np.diff(frame[station]) == 0, RATE_HZ - 1):
                 out[station, first : stop + 1] = True
         self._rms[self._index] = rms
-        heard = [np.sort(row[row > 0]).tolist() or [0.0] for row in rms]
-        self._backgrounds[self._index] = [row[int(len(row) * _BACKGROUND_SHARE)] for row in heard]
 
         self._all_out_until(start)
         low, self._judged = self._judged, min(start + _FRAME, self._stop)

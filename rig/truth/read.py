@@ -133,11 +133,7 @@ def _find_header(lines: list[str]) -> tuple[str, int, list[str]]:
             columns = find_columns(row)
             if "time" in columns and not any(map(is_time, row)):
                 # A title can have the word in it too. The header names more, or comes later.
-                if (
-                    not best
-                    or len(columns) > best[0]
-                    or (len(columns) == best[0] and index > best[2] - 1)
-                ):
+                if not best or len(columns) >= best[0]:
                     best = len(columns), separator, index + 1, row
             elif (
                 not best and row and is_time(row[0]) and _follows_with_class(row, separator, lines)
