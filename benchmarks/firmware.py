@@ -50,7 +50,7 @@ def campus(seconds: int) -> NDArray[Any]:
     return first_samples(World(load_scenario("campus"), 1).volts(), seconds * RATE_HZ)
 
 
-def digitised(volts: NDArray[Any], chip: str) -> list[Samples]:
+def digitised(volts: NDArray[Any], chip: Any) -> list[Samples]:
     """Through the virtual chip, its SPI bytes and the driver."""
     blocks = itertools.cycle(np.array_split(volts, volts.shape[1] // 4096, axis=1))
     return list(FrontEnd(AdcSettings(chip=chip), (), blocks, 3, volts.shape[1] / RATE_HZ, 1))

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import re
+import tempfile
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -28,6 +29,7 @@ class Archive:
 
     def __init__(self, folder: Path, limit_bytes: float) -> None:
         folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()  # Fail now if it cannot be written.
         self._folder = folder
         self._limit_bytes = limit_bytes
         self._older = [

@@ -41,9 +41,6 @@ def main(argv: Sequence[str] | None = None, open_port: Callable[[], Port] | None
             print(unit_file([sys.executable, "-m", "firmware_py", *_words(options)], user), end="")
             return 0
         return _run(options, config, open_port or partial(SpiPort, wiring))
-    except BrokenPipeError:  # The reader has gone, as after `| head`.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except (UsageError, ModelError, HardwareError) as error:
         print(f"geophone-firmware: {error}", file=sys.stderr)
         return 3 if isinstance(error, HardwareError) else 2
@@ -75,7 +72,11 @@ def _run(options: argparse.Namespace, config: AdcConfig, open_port: Callable[[],
             archive=archive,
             should_stop=lambda: bool(signals),
         ):
-            print(json.dumps(report), flush=True)
+            try:
+                print(json.dumps(report), flush=True)
+            except BrokenPipeError:  # The reader has gone, as after `| head`: stop in order.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                signals.append(signal.SIGPIPE)
     return 130 if signal.SIGINT in signals else 0
 
 

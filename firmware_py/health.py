@@ -122,9 +122,12 @@ class Monitor:
                 stand_in = np.take_along_axis(seconds, known.argmax(axis=2)[..., None], axis=2)
                 seconds = np.where(known, seconds, stand_in)
             self._find_flat_peaks(seconds, known, ends_s)
-            levels = (seconds - seconds[..., :1]).astype(np.float32).std(axis=2)
-            levels /= self._info.noise_counts
-            judged = (np.count_nonzero(known, axis=2) > 0.9 * size).all(axis=0)
+            swings = seconds.astype(np.float32)
+            swings -= swings.mean(axis=2, keepdims=True)
+            levels = (
+                np.sqrt(np.einsum("ijk,ijk->ij", swings, swings) / size) / self._info.noise_counts
+            )
+            judged = (known.sum(axis=2, dtype=np.int16) > 0.9 * size).all(axis=0)
             for second, end_s, sure in zip(levels.T.tolist(), ends_s.tolist(), judged, strict=True):
                 if sure:
                     self._find_dead(second, end_s)
@@ -150,27 +153,26 @@ class Monitor:
         """A strong signal that rests on its extreme, to within the ADC's noise, was limited."""
         noise = self._info.noise_counts
         top, bottom = seconds.max(axis=2), seconds.min(axis=2)
-        stations, indices = np.nonzero(top - bottom > 300 * noise)
-        strong = seconds[stations, indices]
-        unrailed = known[stations, indices] & (np.abs(strong) < TOP_CODE)
-        flat = np.zeros(len(strong), np.int64)
-        for extreme in (top, bottom):
-            distance = np.abs(strong - extreme[stations, indices, None])
-            near = (distance < int(7 * noise)) & unrailed
-            # A smooth peak is approached gently. A limit is hit at speed, and again and again.
-            hits = (
-                (distance[:, :-3] > int(100 * noise)) & near[:, 1:-2] & near[:, 2:-1] & near[:, 3:]
-            )
-            flat += near.sum(axis=1) * (hits.sum(axis=1) >= 2)
-        for row in np.flatnonzero(flat).tolist():
-            self._tally[3, stations[row]] += flat[row]
-            self._note("flattened", int(stations[row]), ends_s[indices[row], None])
+        tolerance = int(7 * noise)
+        for extreme, beyond in ((top - tolerance, np.greater), (bottom + tolerance, np.less)):
+            near = beyond(seconds, extreme[..., None]) & known
+            likely = (top - bottom > 300 * noise) & (np.abs(extreme) < TOP_CODE - tolerance)
+            for station, second in np.argwhere(
+                likely & (near.sum(axis=2, dtype=np.int16) >= 6)
+            ).tolist():
+                at = near[station, second]
+                # A smooth peak is approached gently. A limit is hit at speed, again and again.
+                far = np.abs(seconds[station, second] - extreme[station, second]) > 100 * noise
+                if np.count_nonzero(far[:-3] & at[1:-2] & at[2:-1] & at[3:]) >= 2:
+                    self._tally[3, station] += np.count_nonzero(at)
+                    self._note("flattened", station, ends_s[second, None])
 
     def _note(self, kind: Kind, station: int | None, times_s: NDArray[np.float64]) -> None:
         """Report the first of each cluster of occurrences."""
         if len(times_s):
-            pauses_s = np.diff(times_s, prepend=self._last_seen_s.get((kind, station), -np.inf))
-            self._last_seen_s[kind, station] = float(times_s[-1])
+            last_s = self._last_seen_s.get((kind, station), -np.inf)
+            pauses_s = np.diff(times_s, prepend=last_s)
+            self._last_seen_s[kind, station] = max(float(times_s[-1]), last_s)
             for time_s in times_s[pauses_s > REPEAT_AFTER_S].tolist():
                 self._report(kind, station, time_s)
 

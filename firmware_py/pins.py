@@ -3,6 +3,7 @@
 import importlib
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -132,4 +133,4 @@ class RpiGpioPins:
         self._gpio.cleanup(self._pins)
 
 
-PIN_LIBRARIES = {"gpiod": GpiodPins, "rpi-gpio": RpiGpioPins}
+PIN_LIBRARIES: dict[str, Callable[[Wiring], Pins]] = {"gpiod": GpiodPins, "rpi-gpio": RpiGpioPins}

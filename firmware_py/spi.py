@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from firmware_py.bus import MonotonicClock
 from firmware_py.errors import HardwareError
-from firmware_py.pins import PIN_LIBRARIES, Pins, load_library
+from firmware_py.pins import PIN_LIBRARIES, load_library
 from firmware_py.wiring import Wiring
 
 
@@ -29,7 +29,7 @@ class SpiPort(MonotonicClock):
                 "Check that it is an SPI device and that this user is in the group spi."
             ) from None
         try:
-            self._pins: Pins = PIN_LIBRARIES[wiring.pin_library](wiring)
+            self._pins = PIN_LIBRARIES[wiring.pin_library](wiring)
         except HardwareError:
             self._spi.close()
             raise

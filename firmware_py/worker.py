@@ -64,8 +64,9 @@ class AcquisitionProcess:
         self._control = self._process.stdin
         self.pid = self._process.pid
         try:
-            self._control.write(job)
-            self._control.flush()
+            with contextlib.suppress(BrokenPipeError):  # The next line tells of its death.
+                self._control.write(job)
+                self._control.flush()
             self.started: Started = self._receive(START_TIMEOUT_S)
         except BaseException:
             self.close()
@@ -77,7 +78,8 @@ class AcquisitionProcess:
 
     def stop(self) -> None:
         """Ask the worker to end. Iteration goes on through all that it has read."""
-        self._control.close()
+        with contextlib.suppress(BrokenPipeError):
+            self._control.close()
 
     def close(self) -> None:
         """End the worker, and wait until it has given back the hardware."""

@@ -171,7 +171,7 @@ class Ads1256:
             self._command(WAKEUP)
             await_ready(self._port)
             self._command(command)
-        await_ready(self._port)
+        self._await_calibration()
         if (status := self._query(RREG | STATUS, 0, length=1)[0]) >> 4 != 3:
             raise wrong_answer("the ID read", f"0x{status:02X}", "0x3x")
 
@@ -179,10 +179,14 @@ class Ads1256:
         settings = bytes([BUFFER_ON, SHORTED, GAINS.index(self.gain), drate])
         self._command(WREG | STATUS, len(settings) - 1, *settings)
         self._command(SELFCAL)  # Page 24: needed after any change of rate, gain or buffer.
-        await_ready(self._port)
+        self._await_calibration()
         found = self._query(RREG | STATUS, len(settings) - 1, length=len(settings))
         if bytes([found[0] & 0x0E]) + found[1:] != settings:
             raise wrong_answer("a register read", found.hex(), "its settings")
+
+    def _await_calibration(self) -> None:
+        self._port.sleep_until(self._port.now() + 1e-3)  # DRDY may not have risen yet.
+        await_ready(self._port)
 
     def _read_code(self) -> tuple[int, float]:
         edge_s = await_ready(self._port)

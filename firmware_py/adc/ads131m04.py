@@ -91,6 +91,9 @@ class Ads131m04:
             )
         # Section 8.3.7.1.2: sinc3, then a mean of its outputs, which takes the place of one sinc.
         self._means_s = (SINC3_S, SINC3_S, 1 / config.rate_sps)
+        self._trouble: HardwareError | None = None
+        self._backlog: Bytes | None = None  # Frames read late, while the FIFO awaits emptying.
+        self._timed_out = False
 
     def start(self, bus: Bus) -> AdcInfo:
         """Reset, identify, configure, read back and self-test the chip, and measure its rate."""
@@ -156,8 +159,8 @@ class Ads131m04:
 
     def _resume(self, lost_until: int = 0) -> None:
         self._lost_until = lost_until
-        self._trouble: HardwareError | None = None
-        self._backlog: Bytes | None = np.empty((0, len(NULL)), np.uint8)
+        self._trouble = None
+        self._backlog = np.empty((0, len(NULL)), np.uint8)
         self._edge_seen_s = self._port.now()
         self._timed_out = False
         self._in_step = True  # Whether the FIFO holds only conversions not yet accounted for.
@@ -267,9 +270,12 @@ class Ads131m04:
     def _settled(self, count: int) -> tuple[NDArray[np.int32], Times]:
         """Codes and edges, after the FIFO's two frames and the filter's three (section 8.5.2)."""
         replies, edges_s = [], []
-        for _ in range(5 + count):
+        for index in range(5 + count):
             edges_s.append(await_ready(self._port))
             replies.append(self._port.transfer([NULL])[0])
+            if index < 5 or index % 32 == 0:
+                # Section 8.5.1.9.1: an overflow can halve DRDY's rate until the FIFO is emptied.
+                self._port.transfer([NULL])
         _, codes, intact = decode(np.frombuffer(b"".join(replies[5:]), np.uint8).reshape(count, -1))
         if intact.mean() < 0.5:
             raise wrong_answer("a data read", replies[-1].hex(), "a valid CRC")

@@ -28,20 +28,22 @@ _FRAME_TIMEOUT_S = 2**15 / CLKIN_HZ
 
 
 @cache
-def _crc_table(polynomial: int) -> NDArray[np.uint16]:
-    """The shift register after eight steps, for each value of its high byte."""
-    register = np.arange(256, dtype=np.uint32) << 8
-    for _ in range(8):
+def _crc_table(polynomial: int, bits: int) -> NDArray[np.uint16]:
+    """The shift register after that many steps, for each value of its leading bits."""
+    register = np.arange(2**bits, dtype=np.uint32) << 16 - bits
+    for _ in range(bits):
         register = (register << 1) ^ (polynomial * (register >> 15 & 1))
     return register.astype(np.uint16)
 
 
 def _crc(messages: NDArray[np.uint8], polynomial: int) -> NDArray[np.uint16]:
-    """Section 8.3.12, for each row."""
-    table = _crc_table(polynomial)
+    """Section 8.3.12, for each row, two bytes at a time."""
+    even = messages.shape[1] & ~1
     register = np.full(len(messages), 0xFFFF, np.uint16)
-    for column in np.ascontiguousarray(messages.T):
-        register = table.take((register >> 8) ^ column) ^ (register << 8)
+    for pair in messages[:, :even].view(">u2").T.astype(np.uint16, order="C"):
+        register = _crc_table(polynomial, 16).take(register ^ pair)
+    for byte in messages[:, even:].T:
+        register = _crc_table(polynomial, 8).take((register >> 8) ^ byte) ^ (register << 8)
     return register
 
 
@@ -294,11 +296,10 @@ class Ads131m04:
         slow, fast = _NOISE_UV[:, log_gain]
         noise_v = 1e-6 * slow * (fast / slow) ** math.log(16384 / self._oversampling, 4)
         offset = ((offset_high << 8 | offset_low >> 8) ^ 2**23) - 2**23
-        raw = (volts + float(noise_v) * noise + float(self._offsets_v[channel])) * (
-            2**23 / full_scale_v
-        )
-        calibrated = (raw - offset) * ((gain_high << 8 | gain_low >> 8) / 2**23)
-        return np.asarray(np.rint(calibrated).clip(-(2**23), 2**23 - 1))
+        offset_v = float(self._offsets_v[channel]) - offset * full_scale_v / 2**23
+        counts_per_volt = (gain_high << 8 | gain_low >> 8) / full_scale_v
+        counts = np.rint((volts + float(noise_v) * noise + offset_v) * counts_per_volt)
+        return np.asarray(counts.clip(-(2**23), 2**23 - 1))
 
     def _frames(self, response: list[int], codes: NDArray[np.int32]) -> NDArray[np.uint8]:
         """(frames, bytes), section 8.5.1.8: each item is left-aligned in its word."""
@@ -307,8 +308,9 @@ class Ads131m04:
         words[:, : len(response)] = [word << 16 for word in response]
         sign_extended = self._registers[_MODE] >> 8 & 3 == 3
         words[:, len(response) : -1] = (codes if sign_extended else codes << 8).view(np.uint32)
-        kept = np.flatnonzero(np.arange(4 * words.shape[1]) % 4 < size)
-        frames = words.view(np.uint8).take(kept, axis=1)
+        frames = np.empty((len(words), words.shape[1] * size), np.uint8)
+        for byte in range(size):
+            frames.ravel()[byte::size] = words.view(np.uint8).ravel()[byte::4]
         crc = _crc(frames[:, :-size], self._polynomial)
         frames[:, -size], frames[:, 1 - size] = crc >> 8, crc & 255
         return frames

@@ -74,7 +74,7 @@ class Cables:
         """(channels, times), volts. Times ascend. An input with no cable reads 0."""
         times_s = times_s - self._start_s
         steps = np.rint(times_s * (SOURCE_HZ * _PHASES)).astype(np.int64)
-        first_taps = np.maximum(steps // _PHASES - _TAPS // 2 + 1, -_TAPS)
+        first_taps = np.maximum(steps // _PHASES - (_TAPS // 2 - 1), -_TAPS)
         self._hold_up_to(int(first_taps[-1]) + _TAPS)
         windows = sliding_window_view(self._held, _TAPS, axis=1)
         kernels = _interpolator(means_s).take(steps & (_PHASES - 1), axis=0)

@@ -1,4 +1,4 @@
-"""`geophone-firmware` on a virtual chip: python -m tests.firmware_py.live VOLTS.npy FAULTS OPTION..."""
+"""`geophone-firmware` on a virtual chip. Arguments: VOLTS.npy FAULTS OPTION..."""
 
 import itertools
 import json

@@ -14,6 +14,7 @@ from tests.firmware_py.roads import world
 
 pytestmark = pytest.mark.slow
 SCORE_TOLERANCE = 0.05
+OUTPUT_TOLERANCE = 0.5
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +49,7 @@ def assert_same_vehicles(found, host, record_property):
     record_property("largest_output_difference", differences.max())
     record_property("share_of_outputs_that_differ", differences.astype(bool).mean())
     assert worst <= SCORE_TOLERANCE
-    assert differences.mean() < 0.1
+    assert differences.max() <= OUTPUT_TOLERANCE
 
 
 def test_a_pis_processor_gives_the_hosts_vehicles(volts, host, record_property):
