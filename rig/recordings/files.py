@@ -35,7 +35,7 @@ def _read(path: Path, rate_hz: float | None, calendar: Calendar) -> Content:
     if path.exists() and not path.is_file():
         raise InputError("it is not a plain file.")
     with path.open("rb") as file:
-        head = file.read(1024)
+        head = file.read(4096)
     if not head:
         return Content("empty file", dated=False)
     for signatures, cause in _REFUSED.items():

@@ -44,6 +44,8 @@ class Change(Stored):
 
 
 class Comparison(Stored):
+    """What `compare` found."""
+
     format_version: int = 1
     baseline: str
     candidate: str

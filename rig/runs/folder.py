@@ -53,8 +53,10 @@ class RunFolder:
 @contextmanager
 def claim(out: str | os.PathLike[str] | None, *, force: bool, title: str) -> Iterator[RunFolder]:
     """A folder for one run. If the run fails or is interrupted, nothing of it is left."""
-    path = _new_folder(title) if out is None else Path(out)
-    made = [path] if out is None else [p for p in (path, *path.parents) if not p.exists()]
+    path = DEFAULT_PARENT if out is None else Path(out)
+    made = [each for each in (path, *path.parents) if not each.exists()]
+    if out is None:
+        made.insert(0, path := _new_folder(title))
     if path.exists() and not path.is_dir():
         raise InputError(f"--out {path} is a file, not a folder.")
     if not force and path.exists() and any(path.iterdir()):

@@ -37,7 +37,8 @@ def load_scenario(
             )
     if adc is not None:
         changes["adc.chip"] = adc.lower()
-    data = scenario_values(source)
+    # The defaults are spelled out, so that changing one entry of `traffic.mix` keeps the others.
+    data = merged(Scenario().model_dump(exclude_none=True), scenario_values(source))
     for key, value in changes.items():
         data = overridden(data, key, value)
     return validate(Scenario, data, name)

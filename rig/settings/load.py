@@ -139,6 +139,8 @@ def _explain(model: type[BaseModel], problem: ErrorDetails) -> str:
             return f"{key} is missing."
         case "value_error":
             return f"{key}: {str(problem['ctx']['error']).rstrip('.')}.".removeprefix(": ")
+        case "less_than" | "less_than_equal" if list(problem["ctx"].values()) == [1]:
+            return f"{key} = {value}: should be a fraction below 1, such as 0.97 for 97 %."
         case "literal_error" if key == "format_version":
             return f"format_version is {value}, which this release cannot read. Upgrade it."
     message = _PLAINER.get(problem["type"], problem["msg"].removeprefix("Input "))

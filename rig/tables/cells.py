@@ -10,7 +10,9 @@ from rig.errors import InputError
 
 SEPARATORS = ("\t", ";", "|", ",", " ")
 """In order of trust: commas and spaces also occur inside cells."""
-GROUPING = "[\\s'’]"  # noqa: RUF001
+MISSING = ("nan", "na", "n/a", "null", "none", "-", "?")
+"""What people and programs write for a value that they lack."""
+_GROUPING = "[\\s'’]"  # noqa: RUF001
 _COMMA_IS_DECIMAL = re.compile(r",(\d{1,2}|\d{4,})(?!\d)|(^|\D)0,|\d{4},|\.\d{3},|,\d+[eE]")
 _POINT_IS_DECIMAL = re.compile(r"\.(\d{1,2}|\d{4,})(?!\d)|(^|\D)0\.|\d{4}\.|,\d{3}\.|\.\d+[eE]")
 _NUMERIC = re.compile(r"[-+−]?[\d.,]*\d[.,]?([eE][-+]?\d+)?")
@@ -39,7 +41,7 @@ def words(name: str) -> list[str]:
 
 
 def is_number(cell: str) -> bool:
-    return bool(_NUMERIC.fullmatch(re.sub(GROUPING, "", cell)))
+    return bool(_NUMERIC.fullmatch(re.sub(_GROUPING, "", cell)))
 
 
 def decimal_mark(cells: Iterable[str], separator: str) -> str:
@@ -56,7 +58,7 @@ def number(cell: str, mark: str) -> float:
     """The value of a cell, or NaN. The other mark is taken only where it groups thousands."""
     if not is_number(cell):
         return float("nan")
-    text = re.sub(GROUPING, "", cell).replace("−", "-")
+    text = re.sub(_GROUPING, "", cell).replace("−", "-")
     text = re.sub(rf"(?<=\d)[{'.' if mark == ',' else ','}](?=\d{{3}}(?!\d))", "", text)
     try:
         return float(text.replace(",", "."))

@@ -65,6 +65,10 @@ def find_columns(header: list[str]) -> dict[str, int]:
     return found
 
 
+def is_class(cell: str) -> bool:
+    return "".join(words(cell)) in _CLASSES
+
+
 def class_of(cell: str) -> str:
     """A vehicle with no class is `unclassified`: it is scored as found or missed only."""
     name = "".join(words(cell))

@@ -10,9 +10,9 @@ from pathlib import Path
 from rig.durations import format_duration
 from rig.errors import InputError
 from rig.recordings.recording import Recording
-from rig.tables.cells import SEPARATORS, decimal_mark, number, open_text, split, words
+from rig.tables.cells import MISSING, SEPARATORS, decimal_mark, number, open_text, split, words
 from rig.tables.stamps import Calendar, is_date
-from rig.truth.names import class_of, direction_of, find_columns
+from rig.truth.names import class_of, direction_of, find_columns, is_class
 from rig.truth.times import is_time, place_times
 from simulator.truth import Event
 
@@ -20,7 +20,7 @@ MAX_CHARACTERS = 100_000_000
 _HEAD_LINES = 100
 _EDGE_S = 30
 """A vehicle this near the recording can still be heard in it."""
-_NO_VALUE = ("", "-", "?", "nan", "na", "n/a", "none", "null", "unknown")
+_NO_VALUE = ("", "unknown", *MISSING)
 _KMH_PER_UNIT = {"mph": 1.609344, "mps": 3.6, "ms": 3.6}
 
 
@@ -55,6 +55,11 @@ def _read(lines: list[str], name: str, recording: Recording, calendar: Calendar)
         )
         if any(row) and row != header and not row[0].startswith("#")
     }
+
+    if "class" not in columns:
+        unnamed = (i for i in range(len(header)) if all(is_class(row[i]) for row in rows.values()))
+        if (index := next(unnamed, None)) is not None:
+            columns["class"] = index
 
     def cells(column: str) -> list[str]:
         return [row[columns[column]] if column in columns else "" for row in rows.values()]
@@ -92,6 +97,8 @@ def _read(lines: list[str], name: str, recording: Recording, calendar: Calendar)
             + (" For local times, give --utc-offset HOURS." if start else "")
         )
     notes = [note] if note else []
+    if events and "class" not in columns:
+        notes.append(f"{name} has no column named class, so classes are not scored.")
     if outside:
         notes.append(
             f"{name}: {len(outside)} of its labels lie outside the recording and were left out, "
@@ -126,29 +133,25 @@ def _event(time_s: float, cell: Mapping[str, str], decimal: str, speed_unit: str
 
 def _find_header(lines: list[str]) -> tuple[str, int, list[str]]:
     """The separator, the index of the first line of labels, and the names of the columns."""
-    best: tuple[int, str, int, list[str]] | None = None
+    headers = []
     for index, line in enumerate(lines):
         for separator in SEPARATORS:
             row = next(iter(split([line.lstrip("#")], separator)), [])
             columns = find_columns(row)
             if "time" in columns and not any(map(is_time, row)):
                 # A title can have the word in it too. The header names more, or comes later.
-                if not best or len(columns) >= best[0]:
-                    best = len(columns), separator, index + 1, row
-            elif (
-                not best and row and is_time(row[0]) and _follows_with_class(row, separator, lines)
-            ):
+                below = split(lines[index + 1 :], separator)
+                timed = any(any(map(is_time, cells)) for cells in below)
+                headers.append(((timed, len(columns), index), (separator, index + 1, row)))
+            elif not headers and _is_label(row, lines):
                 return separator, index, ["time_s", "class", "speed_kmh", "direction"][: len(row)]
-    if not best:
+    if not headers:
         raise InputError("no column is named time_s. The header should be: time_s,class")
-    return best[1:]
+    return max(headers, key=lambda header: header[0])[1]
 
 
-def _follows_with_class(row: list[str], separator: str, lines: list[str]) -> bool:
-    """Whether a row with no header above it is a time alone, or a time and a class."""
+def _is_label(row: list[str], lines: list[str]) -> bool:
+    """Whether a row with no header above it is a time and a class, or one of a list of times."""
     if len(row) == 1:
         return all(is_time(line.strip()) and "," not in line for line in lines if line.strip())
-    try:
-        return bool(row[1]) and bool(class_of(row[1]))
-    except InputError:
-        return False
+    return len(row) > 1 and is_time(row[0]) and is_class(row[1])

@@ -1,7 +1,6 @@
 """NumPy's `.npy` and `.npz`. The long axis is time, and pickled data are never loaded."""
 
 import zipfile
-import zlib
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -13,7 +12,8 @@ from numpy.typing import NDArray
 
 from rig.errors import InputError
 from rig.recordings.content import NO_RATE, Channel, Content, Part, tidy_rate
-from rig.recordings.rows import TIME_WORDS, RowClock, RowStore, rises
+from rig.recordings.row_clock import TIME_WORDS, RowClock, rises
+from rig.recordings.rows import RowStore
 
 _RATE_NAMES = ("fs", "sr", "rate", "rate_hz", "sample_rate", "samplerate", "sampling_rate")
 _INTERVAL_NAMES = ("dt", "delta")
@@ -29,7 +29,9 @@ def read(path: Path, rate_hz: float | None) -> Content:
     try:
         openers = _unzip(path) if zipfile.is_zipfile(path) else {"": partial(_map, path)}
         arrays = {name: opener() for name, opener in openers.items()}
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except InputError:
+        raise
+    except Exception as error:  # A damaged header makes NumPy raise errors of many kinds.
         raise InputError(f"it is not a whole NumPy file of plain numbers ({error}).") from None
     arrays = {name: array for name, array in arrays.items() if array.size}
     stated_hz = None
@@ -77,7 +79,7 @@ def _unzip(path: Path) -> dict[str, _Opener]:
     with zipfile.ZipFile(path) as archive:
         names = [name for name in archive.namelist() if name.endswith(".npy")]
         if not names:
-            raise InputError("it is a workbook or an archive; save it as CSV, or unpack it")
+            raise InputError("it is a workbook or an archive. Save it as CSV, or unpack it.")
         files = {name[:-4]: Path(archive.extract(name, folder.name)) for name in names}
     return {name: partial(_map, file, folder) for name, file in files.items()}
 

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from rig.errors import InputError
 from rig.recordings.content import Content
 from rig.recordings.formats.table_layout import Layout, find_layout
-from rig.recordings.rows import RowClock, RowStore, even_store
-from rig.tables.cells import number, open_text
+from rig.recordings.row_clock import RowClock
+from rig.recordings.rows import RowStore, even_store
+from rig.tables.cells import MISSING, number, open_text
 from rig.tables.stamps import NO_TIME, Calendar, parse_stamps
 
 _ROWS = 100_000
@@ -26,8 +27,7 @@ def read(path: Path, rate_hz: float | None, calendar: Calendar) -> Content:
     layout = find_layout(path)
     names = list(layout.signals.values())
     if layout.time is None:
-        chunks = (_values(frame, layout) for frame in _frames(path, layout))
-        rows = (values[np.isfinite(values).any(axis=1)] for values in chunks)
+        rows = (_untimed_values(frame, layout) for frame in _frames(path, layout))
         return even_store(names, rate_hz, rows).content("table", dated=False)
 
     clock = RowClock(layout.time_name, rate_hz)
@@ -68,6 +68,8 @@ def _frames(path: Path, layout: Layout) -> Iterator[pd.DataFrame]:
             names=range(layout.width + 1),
             index_col=False,
             dtype={column: str for column in texts if column is not None},
+            keep_default_na=layout.time is not None,
+            na_values=[""],
             skipinitialspace=True,
             on_bad_lines="skip",
             chunksize=_ROWS,
@@ -92,6 +94,19 @@ def _numbers(column: "pd.Series[Any]", decimal: str) -> NDArray[np.float64]:
 
 def _values(frame: pd.DataFrame, layout: Layout) -> NDArray[np.float64]:
     return np.column_stack([_numbers(frame[column], layout.decimal) for column in layout.signals])
+
+
+def _untimed_values(frame: pd.DataFrame, layout: Layout) -> NDArray[np.float64]:
+    """A row that says NaN takes a sample's time. An empty row or a remark takes none."""
+    values = _values(frame, layout)
+    kept = np.isfinite(values).sum(axis=1) > 0
+    if not kept.all():
+        kept |= frame[min(layout.signals)].astype(object).map(_says_missing).to_numpy(bool)
+    return values[np.flatnonzero(kept)]
+
+
+def _says_missing(cell: object) -> bool:
+    return isinstance(cell, str) and cell.strip().lower() in MISSING
 
 
 def _times_ns(

@@ -1,6 +1,7 @@
 """Find a table's separator, header and columns from its first lines."""
 
 import csv
+import re
 from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
@@ -9,13 +10,25 @@ from pathlib import Path
 import numpy as np
 
 from rig.errors import InputError
-from rig.recordings.rows import TIME_WORDS, rises
-from rig.tables.cells import SEPARATORS, decimal_mark, is_number, number, open_text, split, words
+from rig.recordings.row_clock import TIME_WORDS, rises
+from rig.tables.cells import (
+    MISSING,
+    SEPARATORS,
+    decimal_mark,
+    is_number,
+    number,
+    open_text,
+    split,
+    words,
+)
 from rig.tables.stamps import has_date, is_date, is_stamp
 
 _LINES = 2000
 _COUNTER_NAMES = ("", "#", "i", "n", "no", "nr", "idx", "index", "sample", "seq", "row", "record")
 _GROUP_WORDS = {"station", "channel", "sensor", "geophone", "node", "device"}
+_LONE_DECIMAL = re.compile(r"\s*-?\d+(,\d+)?\s*")
+_NOT_A_PAIR = re.compile(r"-0,|,0\d")
+"""What tells one column with decimal commas from two columns of whole numbers."""
 _NOT_A_TABLE = "it is text, but not a table with a column of samples."
 
 
@@ -113,6 +126,8 @@ def _separator(lines: list[str]) -> str:
         rows = split(lines, separator)
         if sum(len(row) > 1 for row in rows) > len(rows) / 2 and readable_share(separator):
             return separator
+    if all(map(_LONE_DECIMAL.fullmatch, lines[-100:])) and any(map(_NOT_A_PAIR.search, lines)):
+        return ";"
     # A number may have spaces in it, so a row of numbers with spaces between can pass for one.
     spaced = all(len(row) == 1 for row in split(lines, ","))
     return " " if spaced else max(SEPARATORS[3:], key=readable_share)
@@ -123,7 +138,7 @@ def _trimmed(row: list[str]) -> list[str]:
 
 
 def _kind(cell: str) -> str:
-    if not cell or cell.lower() in ("nan", "na", "n/a", "null", "-"):
+    if not cell or cell.lower() in MISSING:
         return ""
     if is_date(cell):
         return "date"
