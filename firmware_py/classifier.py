@@ -52,15 +52,13 @@ class StreamingClassifier:
                 f"(1, 1, frames, {features.WIDTH}) to (1, 1, fewer frames, {values})"
             )
         self._network, context = network, taken[2] - given[2]
-        self._spectra: Floats = np.zeros((stations, features.LEVEL_FRAMES, features.WIDTH))
-        self._features: Floats = np.zeros((stations, context, features.WIDTH))
-        self.memory = context + features.LEVEL_FRAMES
+        self._features = features.Features(stations)
+        self._past: Floats = np.zeros((stations, context, features.WIDTH))
+        self.memory = context + features.MEMORY
 
     def push(self, frames: Floats, fit: Flags) -> NDArray[np.float64]:
         """From (stations, frames, window) to (stations, frames, 2, outputs.PER_MOMENT)."""
-        count = fit.shape[1]
-        spectra = np.concatenate([self._spectra, features.frame_spectra(frames, fit)], axis=1)
-        levelled = np.concatenate([self._features, features.levelled(spectra)], axis=1)
-        self._spectra, self._features = spectra[:, count:], levelled[:, count:]
+        levelled = np.concatenate([self._past, self._features.push(frames, fit)], axis=1)
+        self._past = levelled[:, fit.shape[1] :]
         said = self._network(levelled[:, None]).reshape(*fit.shape, len(self.lags_s), -1)
         return np.asarray(said / outputs.STRETCH)

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect
 from collections.abc import Sequence
+from operator import mul
 
 from firmware_py import outputs
 from firmware_py.hits import Hit
@@ -12,6 +13,9 @@ BASELINE_M = 3.0
 """Stations that lie closer together than this give no speed."""
 
 _TIMING_FLOOR_S = 0.03
+_SPEED_GUESS_ERROR = 0.25
+_DISCORD = 2.0
+_INDEPENDENCE = 0.5
 _SPEED_CHANGE = 0.06
 """The usual bend of a course, as a share of the time between a hit's two neighbours."""
 
@@ -29,13 +33,12 @@ class Course:
             self.slowness = max(self._fitted_slowness(), 1 / FASTEST_MPS)
         else:
             self.slowness = 1 / (outputs.TYPICAL_SPEED_MPS if math.isnan(guess_mps) else guess_mps)
-        surprise = 0 if math.isnan(guess_mps) else abs(math.log(guess_mps * self.slowness))
-        self.support = (
-            sum(hit.probability for hit in hits)
-            - min(2 * max(surprise - 0.15, 0) ** 2, 0.9)
-            - self._bends()
-        )
-        """About one for every station that is sure of this vehicle."""
+        self.support = sum(hit.evidence for hit in hits) - self._bends() - self._discord()
+        """The log likelihood ratio of one vehicle against none, as far as these hits go."""
+        if not math.isnan(guess_mps):
+            self.support -= _penalty(
+                (math.log(guess_mps * self.slowness) / _SPEED_GUESS_ERROR) ** 2
+            )
 
     def time_s(self, position_m: float) -> float:
         """When the vehicle passes a position."""
@@ -48,11 +51,13 @@ class Course:
 
     def class_scores(self) -> list[float]:
         """The stations hear one vehicle on one road, so their evidence is not independent."""
-        weight = len(self.hits) ** 0.6 / sum(hit.probability for hit in self.hits)
-        logits = [
-            weight * sum(hit.probability * hit.logits[index] for hit in self.hits)
-            for index in range(len(self.hits[0].logits))
-        ]
+        weights = [1 / (1 + math.exp(1 - hit.evidence)) for hit in self.hits]
+        scale = len(weights) ** _INDEPENDENCE / sum(weights)
+        said = (
+            hit.logits_at(1 / self.slowness) if self.measured else hit.log_shares
+            for hit in self.hits
+        )
+        logits = [scale * sum(map(mul, weights, each)) for each in zip(*said, strict=True)]
         shares = [math.exp(logit - max(logits)) for logit in logits]
         return [share / sum(shares) for share in shares]
 
@@ -77,5 +82,16 @@ class Course:
             off_s = hit.time_s - self._between(index - 1, index + 1, self._along_m[index])
             allowed = 2 * hit.spread_s**2 + (before.spread_s**2 + after.spread_s**2) / 2
             allowed += (_SPEED_CHANGE * (after.time_s - before.time_s)) ** 2 + _TIMING_FLOOR_S**2
-            penalty += min(0.08 * off_s**2 / allowed, 1.5)
+            penalty += _penalty(off_s**2 / allowed)
         return penalty
+
+    def _discord(self) -> float:
+        """What it costs that the stations hear different classes."""
+        by_class = zip(*(hit.log_shares for hit in self.hits), strict=True)
+        overlap = sum(math.exp(sum(logs) / len(logs)) for logs in by_class)
+        return min(-_DISCORD * math.log(overlap), 2.5)
+
+
+def _penalty(z_squared: float) -> float:
+    """The negative log likelihood of an error, with the heavy tails of Student's t."""
+    return 2 * math.log1p(z_squared / 3)

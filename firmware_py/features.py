@@ -1,30 +1,37 @@
 """From one station's frames to the streaming network's input.
 
-No feature changes with the signal's gain, offset or polarity. Training calls these same functions.
+No feature changes with the signal's gain, offset or polarity. Training calls this same code.
 """
 
+from functools import reduce
+
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from firmware_py.frames import HOP, Flags, Floats
 from firmware_py.samples import RATE_HZ
 
 WINDOW = 256
-LEVEL_FRAMES = 15
-"""Powers are given relative to the mean level of this many frames."""
 LIMITS = (-3.0, 2.5)
 """The range of every feature. One unit is 20 dB."""
 
-_FINE_BINS = 64
-_TOP_BIN = 112
-_LEVEL_BINS = slice(7, 40)
+_FINE_BINS, _TOP_BIN = 64, 112
+_WIDE_BANDS = (4, 8, 12, 17, 24, 33, 46, 72, _TOP_BIN)
 _SHORT, _SHORT_HOP = 32, 10
 _SHORT_BANDS = (2, 3, 4, 6, 9, 14)
 _PER_HOP = HOP // _SHORT_HOP
-_POWERS = _FINE_BINS - 1 + (_TOP_BIN - _FINE_BINS) // 4 + _PER_HOP * (len(_SHORT_BANDS) - 1)
-_PHASES = 8
+# A geophone leaves little of the lowest bins; this gain keeps them above the lower limit.
+_LOW_BIN_GAIN = (300, 30, 5)
 
-WIDTH = _POWERS + _PHASES + 2
+_LEVEL_FRAMES = 15
+_FLOOR_FRAMES = 90
+MEMORY = _LEVEL_FRAMES + _FLOOR_FRAMES
+"""How many earlier frames a frame's features depend on."""
+
+_BANDS = len(_WIDE_BANDS) - 1
+_LONG = _FINE_BINS - 1 + (_TOP_BIN - _FINE_BINS) // 4 + _BANDS
+_POWERS = _LONG + _PER_HOP * (len(_SHORT_BANDS) - 1)
+_PHASES = 8
+WIDTH = _POWERS + _PHASES + _BANDS + 2
 SETTINGS = {"kind": "spectrogram", "revision": 1, "rate_hz": RATE_HZ, "hop": HOP, "width": WIDTH}
 """What a model file must state to be run on these features."""
 
@@ -33,62 +40,85 @@ def _hann(samples: int) -> Floats:
     return np.hanning(samples + 1)[:-1]
 
 
+def _band_means(bins: Floats, edges: tuple[int, ...]) -> Floats:
+    member = np.digitize(bins, edges)[:, None] == np.arange(1, len(edges))
+    return np.asarray(member / member.sum(axis=0))
+
+
 def _short_transforms() -> tuple[Floats, Floats]:
     """Matrices from a frame's newest samples to short spectra, and from their squares to bands."""
-    bins = np.arange(_SHORT_BANDS[0], _SHORT_BANDS[-1])
-    waves = _hann(_SHORT)[:, None] * np.exp(
-        -2j * np.pi * np.outer(np.arange(_SHORT), bins) / _SHORT
-    )
-    spectra = np.hstack(
-        [
-            np.pad(
-                waves.view(float), ((step * _SHORT_HOP, (_PER_HOP - 1 - step) * _SHORT_HOP), (0, 0))
-            )
-            for step in range(_PER_HOP)
-        ]
-    )
-    member = np.digitize(bins, _SHORT_BANDS).repeat(2)[:, None] == np.arange(1, len(_SHORT_BANDS))
-    return spectra, np.kron(np.eye(_PER_HOP), member / member.sum(axis=0) * 2 * WINDOW / _SHORT)
+    bins = np.arange(_SHORT_BANDS[0], _SHORT_BANDS[-1], dtype=float)
+    turns = np.outer(np.arange(_SHORT), bins) / _SHORT
+    waves = (_hann(_SHORT)[:, None] * np.exp(-2j * np.pi * turns)).view(float)
+    delays = range(0, HOP, _SHORT_HOP)
+    spectra = np.hstack([np.pad(waves, ((delay, delays[-1] - delay), (0, 0))) for delay in delays])
+    bands = _band_means(bins.repeat(2), _SHORT_BANDS) * 2 * WINDOW / _SHORT
+    return spectra, np.kron(np.eye(_PER_HOP), bands)
 
 
 _TAPER = _hann(WINDOW)
 _TO_SHORT_SPECTRA, _TO_SHORT_BANDS = _short_transforms()
+_TO_BANDS = np.hstack(
+    [
+        _band_means(np.arange(1.0, _TOP_BIN), edges)
+        for edges in (tuple(range(_FINE_BINS, _TOP_BIN + 1, 4)), _WIDE_BANDS)
+    ]
+)
 
 
-def frame_spectra(frames: Floats, fit: Flags) -> Floats:
-    """Each frame by itself, its level still in it: (rows, frames, WIDTH), zero where unfit.
+class Features:
+    """A long window resolves the comb that the axles' delay leaves in the spectrum, and short
+    ones the impacts. The phases of the lowest bins follow the bowl that the weight presses.
 
-    A long window resolves the comb that the axles' delay leaves in the spectrum, and short ones
-    the impacts. The phases of the lowest bins follow the bowl that the weight presses.
+    Powers are relative to the level of the last 3 s. Wide bands are also given relative to their
+    quietest 3 s of the last 20, which is the background.
     """
-    kind = frames.dtype
+
+    def __init__(self, rows: int) -> None:
+        self._past: Floats = np.zeros((rows, MEMORY, _BANDS + 1), np.float32)
+
+    def push(self, frames: Floats, fit: Flags) -> Floats:
+        """From (rows, frames, WINDOW) to (rows, frames, WIDTH), which is zero where unfit."""
+        powers, phases = _spectra(frames)
+        count = fit.shape[1]
+        bands = powers[..., _LONG - _BANDS : _LONG]
+        seen = np.concatenate([bands, np.ones_like(bands[..., :1])], axis=2) * fit[..., None]
+        past = np.concatenate([self._past, seen], axis=1)
+        self._past = past[:, count:]
+
+        length = past.shape[1] - _LEVEL_FRAMES + 1
+        sums = reduce(np.add, (past[:, shift : shift + length] for shift in range(_LEVEL_FRAMES)))
+        frames_fit = sums[..., -1:]
+        means = sums[..., :-1] / np.maximum(frames_fit, 1)
+        level = means[:, -count - 1 :, 1:6].mean(axis=2, keepdims=True)
+        steady = np.where(frames_fit > _LEVEL_FRAMES // 2, means, np.inf)
+        floor = reduce(
+            np.minimum,
+            (steady[:, 1 + shift :][:, :count] for shift in range(0, _FLOOR_FRAMES + 1, 6)),
+        )
+        rise = np.diff(level, axis=1) * _LEVEL_FRAMES * (frames_fit[:, -count - 1 : -1] > 0)
+        # The root stretches the first few decibels, where a faint vehicle lies.
+        above = np.where(np.isfinite(floor), bands - floor, 0)
+        above = above / np.sqrt(np.abs(above) + 0.1) * 1.5
+        out = np.concatenate([powers - level[:, 1:], phases, above, rise, seen[..., -1:]], axis=2)
+        out[~fit] = 0
+        return np.clip(out, *LIMITS, out=out)
+
+
+def _spectra(frames: Floats) -> tuple[Floats, Floats]:
+    """Each frame by itself: half the log10 of its powers, and its low bins' phases."""
+    kind, tiny = frames.dtype, np.finfo(frames.dtype).tiny
     spectrum = np.fft.rfft(frames * _TAPER.astype(kind))
     spectrum[..., 1] += spectrum[..., 0] / 2  # the only bin that an offset leaks into
     power = spectrum[..., 1:_TOP_BIN].real ** 2 + spectrum[..., 1:_TOP_BIN].imag ** 2
-    fine, upper = power[..., : _FINE_BINS - 1], power[..., _FINE_BINS - 1 :]
-    coarse = (upper[..., ::4] + upper[..., 1::4] + upper[..., 2::4] + upper[..., 3::4]) / 4
-    newest = np.ascontiguousarray(frames[..., -len(_TO_SHORT_SPECTRA) :])
-    short = (newest @ _TO_SHORT_SPECTRA.astype(kind)) ** 2 @ _TO_SHORT_BANDS.astype(kind)
-
-    out = np.zeros((*fit.shape, WIDTH), kind)
-    tiny = np.finfo(kind).tiny
-    out[..., :_POWERS] = np.log10(np.concatenate([fine, coarse, short], axis=2) + tiny) / 2
-    low = spectrum[..., 1:4] / np.sqrt(fine[..., :3] + tiny)
+    low = spectrum[..., 1:4] / np.sqrt(power[..., :3] + tiny)
     one, two, three = low[..., 0], low[..., 1], low[..., 2]
     pairs = np.stack([one * one, one * two.conj(), two * three.conj(), three * three], axis=2)
-    out[..., _POWERS:-2] = np.concatenate([pairs.real, pairs.imag], axis=2) / 2
-    out[..., -2] = out[..., _LEVEL_BINS].mean(axis=2)
-    out[..., -1] = 1
-    out[~fit] = 0
-    return out
 
-
-def levelled(spectra: Floats) -> Floats:
-    """The features: `frame_spectra` without its level, for all but the first `LEVEL_FRAMES`."""
-    sums = sliding_window_view(spectra[..., -2:], LEVEL_FRAMES, axis=1).sum(axis=3)
-    level = sums[..., 0] / np.maximum(sums[..., 1], 1)
-    features = spectra[:, LEVEL_FRAMES:].copy()
-    features[..., :_POWERS] -= level[:, 1:, None]
-    features[..., -2] = np.where(sums[:, :-1, 1] > 0, np.diff(level, axis=1) * LEVEL_FRAMES, 0)
-    features[features[..., -1] == 0] = 0
-    return np.clip(features, *LIMITS, out=features)
+    newest = np.ascontiguousarray(frames[..., -len(_TO_SHORT_SPECTRA) :])
+    short = (newest @ _TO_SHORT_SPECTRA.astype(kind)) ** 2 @ _TO_SHORT_BANDS.astype(kind)
+    powers = np.concatenate(
+        [power[..., : _FINE_BINS - 1], power @ _TO_BANDS.astype(kind), short], 2
+    )
+    powers[..., : len(_LOW_BIN_GAIN)] *= _LOW_BIN_GAIN
+    return np.log10(powers + tiny) / 2, pairs.view(pairs.real.dtype) / 2

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmware_py import outputs
+from firmware_py.evidence import evidence
 from firmware_py.frames import STEP_S
 
-_WEAKEST = 0.06
+_WEAKEST = -0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,11 +23,20 @@ class Hit:
     late: bool
     time_s: float
     spread_s: float
-    probability: float
+    evidence: float
     speed_mps: float
     """The station's own rough guess; NaN if the network makes none."""
-    logits: tuple[float, ...]
-    """Of the vehicle classes."""
+    log_shares: tuple[float, ...]
+    """Of the vehicle classes, if it is a vehicle."""
+    by_speed: tuple[float, ...]
+
+    def logits_at(self, speed_mps: float) -> list[float]:
+        """The vehicle classes' logits, now that the speed is known."""
+        if math.isnan(self.speed_mps):
+            return list(self.log_shares)
+        u = 2 * min(max(math.log(speed_mps / self.speed_mps) / outputs.SPEED_SURPRISE, -1), 1)
+        terms = self.by_speed
+        return [terms[i] + u * (terms[i + 3] + u * terms[i + 6]) for i in range(3)]
 
 
 class HitFinder:
@@ -43,12 +53,11 @@ class HitFinder:
         ahead = said[..., outputs.OFFSET] > 0
         frame, station, moment = np.nonzero((ahead[:, :-1] & ~ahead[:, 1:]).swapaxes(0, 1))
         mean = (said[station, frame, moment] + said[station, frame + 1, moment]) / 2
-        shares = np.exp(
-            mean[:, outputs.LOGITS] - mean[:, outputs.LOGITS].max(axis=1, keepdims=True)
-        )
-        probability = 1 - shares[:, -1] / shares.sum(axis=1)
-        heard = probability >= _WEAKEST
-        columns = (frame + first_frame, station, moment, probability, mean)
+        weight = evidence(mean)
+        heard = weight >= _WEAKEST
+        classes = mean[:, outputs.VEHICLE_LOGITS]
+        classes -= np.logaddexp.reduce(classes, axis=1, keepdims=True)
+        columns = (frame + first_frame, station, moment, weight, mean)
         return [
             Hit(
                 frame=at,
@@ -56,11 +65,12 @@ class HitFinder:
                 late=bool(which),
                 time_s=(at - 0.5) * STEP_S - self._lags_s[which] + values[outputs.OFFSET],
                 spread_s=outputs.TYPICAL_SPREAD_S * math.exp(values[outputs.LOG_SPREAD]),
-                probability=chance,
+                evidence=strength,
                 speed_mps=outputs.TYPICAL_SPEED_MPS * math.exp(values[outputs.LOG_SPEED]),
-                logits=tuple(values[outputs.LOGITS][:-1]),
+                log_shares=tuple(values[outputs.VEHICLE_LOGITS]),
+                by_speed=tuple(values[outputs.BY_SPEED]),
             )
-            for at, where, which, chance, values in zip(
+            for at, where, which, strength, values in zip(
                 *(column[heard].tolist() for column in columns), strict=True
             )
         ]

@@ -11,12 +11,19 @@ NEAR_S = 0.5
 
 LOGITS = slice(0, 4)
 """One per class. `noise` means that no vehicle belongs to the moment."""
+VEHICLE_LOGITS = slice(0, 3)
 OFFSET, LOG_SPREAD, LOG_SPEED = 4, 5, 6
 """Seconds from the moment to the closest approach; ln of that time's mean error over
 `TYPICAL_SPREAD_S`; ln of the speed over `TYPICAL_SPEED_MPS`."""
-PER_MOMENT = 7
+BY_SPEED = slice(7, 16)
+"""The vehicle classes' logits once the speed is known, as a parabola in ln of the speed over the
+network's own guess: three constants, three slopes, three curvatures. One station hears only the
+axles' delay; with the speed that becomes the wheelbase."""
+PER_MOMENT = 16
+SPEED_SURPRISE = 0.6
+"""The parabola holds this far to each side, and its variable counts in halves of that."""
 
 TYPICAL_SPREAD_S = 0.1
 TYPICAL_SPEED_MPS = 10.0
-STRETCH = (1, 1, 1, 1, 12, 4, 8)
+STRETCH = (1, 1, 1, 1, 12, 4, 8) + (1,) * 9
 """The file's outputs are multiplied by these, so that one int8 scale resolves them all."""

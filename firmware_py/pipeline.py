@@ -1,6 +1,5 @@
 """From blocks of samples to vehicles: frames, classifier, hits, tracker."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,6 +12,7 @@ from firmware_py.samples import RATE_HZ, Samples
 from firmware_py.tracker import Tracker
 from firmware_py.vehicle import Vehicle
 
+_FOR_EVER = 10**9
 _FRAMES_AT_ONCE = 900
 """Over all stations: enough to hide Python's overhead, and few enough to stay in the cache."""
 
@@ -59,7 +59,7 @@ class Pipeline:
     def finish(self) -> list[Vehicle]:
         """The vehicles that were still open at the end of the signal."""
         end_s = self._stop / RATE_HZ
-        vehicles = self._skip_to(self._stop + self._forgotten) + self._tracker.advance((), math.inf)
+        vehicles = self._skip_to(self._stop + _FOR_EVER)
         return [
             replace(vehicle, decided_s=end_s) for vehicle in vehicles if 0 <= vehicle.time_s < end_s
         ]
@@ -88,7 +88,8 @@ class Pipeline:
         frames, fit = framed(self._values, self._valid, self._classifier.window)
         used = HOP * fit.shape[1]
         self._values, self._valid = self._values[:, used:], self._valid[:, used:]
-        hits = self._hits.push(self._frame, self._classifier.push(frames, fit))
-        self._tracker.coverage.add(self._frame, fit)
+        said = self._classifier.push(frames, fit)
+        hits = self._hits.push(self._frame, said)
+        self._tracker.history.add(self._frame, fit, said)
         self._frame += fit.shape[1]
         return self._tracker.advance(hits, self._frame - 1)

@@ -1,54 +1,33 @@
-"""Join the stations' hits into vehicles.
+"""Decide which tracks are vehicles.
 
-Every new hit extends a few likely tracks. A track is judged once its last station has had time
-to answer: at once if it is strong, else after the late moment. It wins if no better track wants
-one of its hits. All of this runs on frame numbers, so the block size cannot change it.
+A track is judged once its last station has had time to answer: at once if it is strong, else
+after the late moment. It wins if no better track wants one of its hits. All of this runs on
+frame numbers, so the block size cannot change it.
 """
 
 import heapq
 import math
-from collections import deque
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import count
+from dataclasses import dataclass
+from itertools import count, islice
 
-from firmware_py.course import BASELINE_M, FASTEST_MPS, SLOWEST_MPS, Course
-from firmware_py.coverage import Coverage
+from firmware_py.course import SLOWEST_MPS, Course
+from firmware_py.evidence import History
 from firmware_py.frames import STEP_S
 from firmware_py.hits import Hit
+from firmware_py.tracks import Track, Tracks
 from firmware_py.vehicle import CLASSES, UNCLASSIFIED, Vehicle
 
-_SAME_PASS_S = 0.7
+# Supports are log likelihood ratios.
+_NEEDED_ALONE, _NEEDED, _NEEDED_PER_FURTHER_STATION = 2.2, 3.5, 0.7
+_STRONG_MARGIN = 1.5
+_MOST_WITHOUT_A_HIT = -0.5
+"""A station that heard something else at the time says little, either way."""
+_HOPE = 0.8
+"""What a track may expect of a station that has yet to answer, as a share of its hits' mean."""
 _GRACE_S = 0.25
-_NEIGHBOURS = 3
-_TRACKS_PER_HIT = 5
-_STRONG_MARGIN = 0.35
-_HOPE = 0.6
-"""The support that a rival track may expect of each station that has yet to answer."""
-_MASKED = 0.2
-"""The support of a station that was hearing another vehicle at the time."""
+_NEIGHBOURS = 4
 _NAMED_FROM = 0.4
-
-
-def _needed(listening: int) -> float:
-    """The support that makes a vehicle. Among several stations, one alone is never enough."""
-    return {1: 0.5, 2: 1.0, 3: 1.15}.get(listening, 0.36 * listening)
-
-
-@dataclass(eq=False, slots=True)
-class _Sighting:
-    """A pass at one station. Its early hit gives way to the late one."""
-
-    hit: Hit
-    taken: bool = False
-    tracks: list["_Track"] = field(default_factory=list)
-
-
-@dataclass(eq=False, slots=True)
-class _Track:
-    sightings: tuple[_Sighting, ...]
-    direction: int
-    open: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +39,22 @@ class _Standing:
     listening: int
     awaited: int
     answered_s: float
-    """When the vehicle passes the last station that can still speak of it."""
+    """When the vehicle passes the last station that can speak of it."""
+
+    @property
+    def spare(self) -> float:
+        """Its support above what a vehicle needs. Among several stations, one is never enough."""
+        if self.listening == 1:
+            return self.support - _NEEDED_ALONE
+        if len(self.course.hits) == 1:
+            return -math.inf
+        return self.support - _NEEDED - _NEEDED_PER_FURTHER_STATION * max(self.listening - 3, 0)
+
+    @property
+    def hope(self) -> float:
+        """The support that it may yet reach."""
+        hits = self.course.hits
+        return self.support + _HOPE * self.awaited * sum(hit.evidence for hit in hits) / len(hits)
 
 
 class Tracker:
@@ -71,168 +65,109 @@ class Tracker:
         self._early_s, self._late_s = (lag + _GRACE_S for lag in lags_s)
         stations = range(len(positions_m))
         self._by_distance = [
-            sorted(
-                set(stations) - {own}, key=lambda other: abs(positions_m[other] - positions_m[own])
-            )
+            sorted(set(stations) - {own}, key=lambda s: abs(positions_m[s] - positions_m[own]))
             for own in stations
         ]
-        self.coverage = Coverage(len(positions_m))
-        self._memory_s = (max(positions_m) - min(positions_m)) / SLOWEST_MPS + 3 * self._late_s
-        self._sightings: list[deque[_Sighting]] = [deque() for _ in stations]
-        self._due: list[tuple[int, int, _Track]] = []
+        memory_s = (max(positions_m) - min(positions_m)) / SLOWEST_MPS + 2 * self._late_s
+        self._memory = math.ceil(memory_s / STEP_S)
+        self.history = History(len(positions_m), lags_s, 2 * self._memory)
+        self._tracks = Tracks(self._positions_m, lags_s[1], memory_s)
+        self._due: list[tuple[int, int, Track]] = []
         self._order = count()
 
-    def advance(self, hits: Iterable[Hit], to_frame: float) -> list[Vehicle]:
-        """Take the hits up to and including `to_frame`, which `coverage` must already know."""
+    def advance(self, hits: Iterable[Hit], to_frame: int) -> list[Vehicle]:
+        """Take the hits up to and including `to_frame`, which `history` must already hold."""
         vehicles = []
         for hit in hits:
             vehicles += self._judge_until(hit.frame - 1)
-            self._add(hit)
-        vehicles += self._judge_until(to_frame)
-        self.coverage.forget(int(min(to_frame, 2**62) - 3 * self._memory_s / STEP_S))
-        return vehicles
+            neighbours = self._neighbours(hit, hit.frame)
+            alone = not (neighbours and self._neighbours(hit, hit.frame - self._memory))
+            for track in self._tracks.add(hit, neighbours):
+                if alone or len(track.sightings) > 1:
+                    heapq.heappush(self._due, (hit.frame, next(self._order), track))
+        return vehicles + self._judge_until(to_frame)
 
-    def _add(self, hit: Hit) -> None:
-        own = self._sightings[hit.station]
-        while own and own[0].hit.time_s < hit.time_s - self._memory_s:
-            own.popleft().tracks.clear()
-        same = self._sighting_near(hit.station, hit.time_s, _SAME_PASS_S)
-        if same is None:
-            own.append(same := _Sighting(hit))
-        elif same.taken or (hit.late, hit.probability) < (same.hit.late, same.hit.probability):
-            return
-        else:
-            same.hit = hit
-            if any(track.open for track in same.tracks):
-                return
-        self._extend(same)
+    def _neighbours(self, hit: Hit, frame: int) -> list[int]:
+        """The nearest other stations that were listening."""
+        others = self._by_distance[hit.station]
+        listening = (other for other in others if self.history.listening(other, frame, hit.frame))
+        return list(islice(listening, _NEIGHBOURS))
 
-    def _sighting_near(self, station: int, time_s: float, within_s: float) -> _Sighting | None:
-        for sighting in reversed(self._sightings[station]):
-            if abs(sighting.hit.time_s - time_s) < within_s:
-                return sighting
-            if sighting.hit.time_s < time_s - 2 * self._late_s:
-                break
-        return None
-
-    def _extend(self, new: _Sighting) -> None:
-        hit, frame = new.hit, new.hit.frame
-        joined: dict[tuple[frozenset[_Sighting], int], float] = {}
-        neighbours = (
-            s for s in self._by_distance[hit.station] if self.coverage.listening(s, frame)
-        )
-        for station in [*neighbours][: _NEIGHBOURS + 1]:
-            for other in self._sightings[station]:
-                for direction in (
-                    self._directions(other.hit, hit) if self._alive(other, frame) else ()
-                ):
-                    earlier = [
-                        t.sightings for t in other.tracks if t.open and t.direction == direction
-                    ]
-                    for sightings in ((other,), *earlier):
-                        kept = [s for s in sightings if self._alive(s, frame)]
-                        key = frozenset([*kept, new]), direction
-                        if key not in joined and all(
-                            direction in self._directions(s.hit, hit) for s in kept
-                        ):
-                            hits = [*(s.hit for s in kept), hit]
-                            joined[key] = Course(hits, self._positions_m, direction).support
-        best = heapq.nlargest(_TRACKS_PER_HIT, joined, key=joined.__getitem__)
-        for members, direction in (*best, ({new}, 1), ({new}, -1)):
-            track = _Track(tuple(sorted(members, key=lambda s: s.hit.station)), direction)
-            for sighting in track.sightings:
-                sighting.tracks.append(track)
-            heapq.heappush(self._due, (frame, next(self._order), track))
-
-    def _directions(self, one: Hit, other: Hit) -> tuple[int, ...]:
-        """The directions in which one vehicle could have made both hits."""
-        apart_m = self._positions_m[other.station] - self._positions_m[one.station]
-        later_s = other.time_s - one.time_s
-        if one.station == other.station:
-            return ()
-        if abs(apart_m) < BASELINE_M:
-            return (1, -1) if abs(later_s) < _SAME_PASS_S else ()
-        if abs(apart_m) / FASTEST_MPS < abs(later_s) < abs(apart_m) / SLOWEST_MPS:
-            return (1,) if apart_m * later_s > 0 else (-1,)
-        return ()
-
-    def _alive(self, sighting: _Sighting, frame: int) -> bool:
-        """An early hit lapses unless the late moment confirms it."""
-        hit = sighting.hit
-        return not sighting.taken and (hit.late or frame * STEP_S < hit.time_s + self._late_s + 0.3)
-
-    def _standing(self, track: _Track, frame: int) -> _Standing | None:
-        hits = [each.hit for each in track.sightings if self._alive(each, frame)]
-        if not (track.open and hits):
-            return None
-        course = Course(hits, self._positions_m, track.direction)
-        support, listening, awaited = course.support, len(hits), 0
-        answered_s = max(hit.time_s for hit in hits)
-        heard = {hit.station for hit in hits}
-        for station, position_m in enumerate(self._positions_m):
-            if station in heard:
-                continue
-            time_s = course.time_s(position_m)
-            if self.coverage.listening(station, min(round(time_s / STEP_S) + 3, frame)):
-                listening += 1
-                answered_s = max(answered_s, time_s)
-                if frame * STEP_S < time_s + self._early_s:
-                    awaited += 1
-                elif (near := self._sighting_near(station, time_s, 1)) and near.taken:
-                    support += _MASKED * (len(hits) > 1)
-        return _Standing(course, support, listening, awaited, answered_s)
-
-    def _judge_until(self, last_frame: float) -> list[Vehicle]:
+    def _judge_until(self, last_frame: int) -> list[Vehicle]:
         vehicles = []
         while self._due and self._due[0][0] <= last_frame:
             frame, _, track = heapq.heappop(self._due)
             standing = self._standing(track, frame)
-            again_s = standing and self._reason_to_wait(track, standing, frame)
-            if again_s:
+            if standing and (again_s := self._wait_until_s(track, standing, frame)) is not None:
                 due = max(math.ceil(again_s / STEP_S), frame + 1)
                 heapq.heappush(self._due, (due, next(self._order), track))
                 continue
-            if standing and standing.support >= _needed(standing.listening):
+            if standing and standing.spare >= 0:
                 vehicles.append(self._vehicle(track, standing, frame))
                 for sighting in track.sightings:
-                    sighting.taken |= self._alive(sighting, frame)
+                    sighting.taken |= sighting.free(frame)
             track.open = False
         return vehicles
 
-    def _reason_to_wait(self, track: _Track, standing: _Standing, frame: int) -> float | None:
-        """The time at which to look at a track again, or None if it can be settled now."""
+    def _standing(self, track: Track, frame: int) -> _Standing | None:
+        """None once a track of several sightings has fewer than two left."""
+        hits = [each.hit for each in track.sightings if each.free(frame)]
+        if not track.open or len(hits) < min(len(track.sightings), 2):
+            return None
+        course = Course(hits, self._positions_m, track.direction)
+        support, listening, awaited = course.support, len(hits), 0
+        answered_s = max(hit.time_s for hit in hits)
+        heard = [hit.station for hit in hits]
+        for station, position_m in enumerate(self._positions_m):
+            if station in heard:
+                continue
+            time_s = course.time_s(position_m)
+            if self.history.listening(station, round(time_s / STEP_S) + 3, frame):
+                listening += 1
+                answered_s = max(answered_s, time_s)
+                if (evidence := self.history.at(station, time_s, frame)) is None:
+                    awaited += 1
+                else:
+                    support += min(evidence, _MOST_WITHOUT_A_HIT)
+        return _Standing(course, support, listening, awaited, answered_s)
+
+    def _wait_until_s(self, track: Track, standing: _Standing, frame: int) -> float | None:
+        """When to look at a track again, or None if it can be settled now."""
         if standing.awaited:
             return standing.answered_s + self._early_s
-        spare = standing.support - _needed(standing.listening)
         settled_s = standing.answered_s + self._late_s
-        if frame * STEP_S < settled_s and (spare < _STRONG_MARGIN or standing.listening == 1):
+        doubtful = standing.spare < _STRONG_MARGIN or standing.listening == 1
+        if doubtful and frame * STEP_S < settled_s:
             return settled_s
-        if spare < 0:
-            return None
-        fewest = min(len(standing.course.hits), 2)
-        rivals = {r: None for s in track.sightings if self._alive(s, frame) for r in s.tracks}
-        for rival in rivals:
-            other = (
-                rival is not track
-                and len(rival.sightings) >= fewest
-                and self._standing(rival, frame)
-            )
-            if (
-                other
-                and len(other.course.hits) >= fewest
-                and other.support + _HOPE * other.awaited > standing.support
-                and not set(other.course.hits).isdisjoint(standing.course.hits)
-            ):
-                return (frame + 1.5) * STEP_S
+        if standing.spare >= 0 and self._outbid(track, standing, frame):
+            return (frame + 0.5) * STEP_S
         return None
 
-    def _vehicle(self, track: _Track, standing: _Standing, frame: int) -> Vehicle:
+    def _outbid(self, track: Track, standing: _Standing, frame: int) -> bool:
+        """Whether another track may yet make better use of one of its hits."""
+        seen, own = {track}, set(track.sightings)
+        for sighting in (each for each in track.sightings if each.free(frame)):
+            for rival in sighting.tracks:
+                # Any hit could be a new vehicle's first. That matters only if all hangs on it.
+                if len(rival.sightings) == 1:
+                    harmless = standing.spare > sighting.hit.evidence
+                else:
+                    harmless = own.issuperset(rival.sightings)
+                if harmless or rival in seen:
+                    continue
+                seen.add(rival)
+                other = self._standing(rival, frame)
+                if other and (other.awaited or other.spare >= 0) and other.hope > standing.support:
+                    return True
+        return False
+
+    def _vehicle(self, track: Track, standing: _Standing, frame: int) -> Vehicle:
         course, positions_m = standing.course, self._positions_m
         times_s = {hit.station: hit.time_s for hit in course.hits}
         time_s = course.time_s(sum(positions_m) / len(positions_m))
         last_s = max(map(course.time_s, positions_m))
         if not course.measured:
-            reverse = self._standing(replace(track, direction=-track.direction), frame)
+            reverse = self._standing(Track(track.sightings, -track.direction), frame)
             if reverse and reverse.listening <= standing.listening:
                 time_s = last_s = sum(times_s.values()) / len(times_s)
         scores = dict(zip(CLASSES, course.class_scores(), strict=False))

@@ -54,8 +54,7 @@ def view(
     values, valid = _damaged(fft.irfft(_recorded(spectrum, rng))[None], rng)
 
     frames, fit = framed(values, valid, features.WINDOW)
-    spectra = features.frame_spectra(frames, fit & _uncut(rng))
-    levelled = features.levelled(np.pad(spectra, ((0, 0), (features.LEVEL_FRAMES, 0), (0, 0))))
+    levelled = features.Features(1).push(frames, fit & _uncut(rng))
     time_s = (record.passes["time_s"][:, station] - start / RATE_HZ) * (SAMPLES / taken)
     return View(levelled[0].astype(np.float32), record.passes, time_s, taken / SAMPLES)
 
@@ -99,7 +98,9 @@ def _damaged(values: Signal, rng: np.random.Generator) -> tuple[Signal, NDArray[
                 typical * log_uniform(rng, 5, 500) * rng.choice((-1, 1))
             )
     if rng.random() < 0.1:
-        phase = np.arange(SAMPLES) * (2 * np.pi * rng.uniform(5, 110) / RATE_HZ)
+        wander = rng.normal(0, 0.1 * (rng.random() < 0.4), rng.integers(2, 40))
+        drift = np.interp(np.arange(SAMPLES), np.linspace(0, SAMPLES, len(wander)), wander)
+        phase = np.cumsum(1 + drift) * (2 * np.pi * log_uniform(rng, 8, 110) / RATE_HZ)
         values += typical * log_uniform(rng, 0.1, 3) * np.sin(phase)
     if rng.random() < 0.03:
         limit = np.abs(values).max() * rng.uniform(0.15, 0.8)

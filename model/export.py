@@ -25,9 +25,8 @@ def exported(network: Network, calibration: torch.Tensor, provenance: Mapping[st
         x = network.padded(calibration)
         for layer in network.layers:
             branch, x = layer.branch(x), layer(x)
-            made = graph.convolution(
-                node, *_folded(layer), _limits(branch), dilation=layer.dilation
-            )
+            weights, bias = _folded(layer)
+            made = graph.convolution(node, weights, bias, _limits(branch), dilation=layer.dilation)
             node = graph.add_newest(node, made, _limits(x)) if layer.skip else made
         node = graph.convolution(node, *_head(network), _OUTPUT_LIMITS, relu=False)
     return bundled(graph.flatbuffer(node), features.SETTINGS, provenance)
@@ -52,6 +51,7 @@ def _head(network: Network) -> tuple[NDArray[Any], NDArray[Any]]:
     """The outputs that the firmware reads, stretched, and with each moment's logits centred."""
     rows = torch.cat([network.head.weight, network.head.bias[:, None]], dim=1).numpy()
     rows = rows.reshape(len(outputs.LAGS_S), -1, rows.shape[1])[:, : outputs.PER_MOMENT]
-    rows[:, outputs.LOGITS] -= rows[:, outputs.LOGITS].mean(axis=1, keepdims=True)
+    for logits in (rows[:, outputs.LOGITS], *np.split(rows[:, outputs.BY_SPEED], 3, axis=1)):
+        logits -= logits.mean(axis=1, keepdims=True)
     rows = (rows * np.array(outputs.STRETCH)[:, None]).reshape(-1, 1, rows.shape[2])
     return rows[..., :-1], rows[:, 0, -1]

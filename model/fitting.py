@@ -26,7 +26,7 @@ def pretrain(
     steps: int,
     progress: Progress,
     checkpoint: Path | None = None,
-    rate: float = 4e-3,
+    rate: float = 5e-3,
 ) -> None:
     """Train the encoder with InfoNCE, through a projection that is then thrown away."""
     projection = nn.Linear(network.head.in_features, 48)
@@ -44,7 +44,7 @@ def fine_tune(
     steps: int,
     progress: Progress,
     checkpoint: Path | None = None,
-    rate: float = 4e-3,
+    rate: float = 5e-3,
 ) -> None:
     """Train the encoder and the four-class head on the labels."""
 

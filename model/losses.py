@@ -9,6 +9,8 @@ from model.batches import Batch
 from model.network import FAR_LANE, LOG_MASS
 
 _NAMED_WITHIN_S = 0.7
+_SPEED_ERROR = 0.06
+"""Of the tracker's speed, as a share."""
 
 
 def info_nce(embeddings: torch.Tensor, groups: torch.Tensor, temperature: float) -> torch.Tensor:
@@ -45,15 +47,24 @@ def task_losses(out: torch.Tensor, batch: Batch) -> dict[str, torch.Tensor]:
     log_spread = said[:, outputs.LOG_SPREAD]
     error = (said[:, outputs.OFFSET] - batch.offset_s[near]).abs() / outputs.TYPICAL_SPREAD_S
     log_speed = (batch.speed_mps[near] / outputs.TYPICAL_SPEED_MPS).log()
+    surprise = (
+        log_speed + _SPEED_ERROR * torch.randn_like(log_speed) - said[:, outputs.LOG_SPEED].detach()
+    )
+    u = 2 * (surprise / outputs.SPEED_SURPRISE).clamp(-1, 1)[:, None]
+    constant, slope, curvature = said[:, outputs.BY_SPEED].chunk(3, dim=1)
+    label = batch.label[near]
+    named = functional.cross_entropy(said[:, outputs.VEHICLE_LOGITS], label, reduction="sum")
+    timed = functional.cross_entropy(constant + u * (slope + u * curvature), label, reduction="sum")
     log_mass = (batch.mass_kg[near] / 1500).log()
     lane = functional.binary_cross_entropy_with_logits(
         said[:, FAR_LANE], batch.lane[near] - 1, reduction="sum"
     )
     return {
         "presence": 8 * functional.binary_cross_entropy_with_logits(log_odds, present),
-        "class": functional.cross_entropy(said[:, :3], batch.label[near], reduction="sum") / passes,
+        "class": 0.5 * named / passes,
+        "class at known speed": timed / passes,
         "time": 0.25 * (error * (-log_spread).exp() + log_spread).sum() / passes,
-        "speed": (said[:, outputs.LOG_SPEED] - log_speed).abs().sum() / passes,
+        "speed": 2 * (said[:, outputs.LOG_SPEED] - log_speed).abs().sum() / passes,
         "mass": 0.25 * (said[:, LOG_MASS] - log_mass).abs().sum() / passes,
         "lane": 0.1 * lane / passes,
         "range": 2e-3 * functional.relu(logits.abs() - 8).square().mean(),

@@ -17,7 +17,7 @@ SITES_PER_SOIL = 5
 
 _TYPICAL_PER_HOUR = {
     "walker": 25, "runner": 6, "group": 6, "bicycle": 12, "breaker": 8, "rammer": 8, "roller": 5,
-    "impact": 25, "earthquake": 3, "rumble": 5,
+    "impact": 25, "earthquake": 3, "rumble": 5, "rockfall": 3,
 }  # fmt: skip
 
 

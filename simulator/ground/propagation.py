@@ -64,12 +64,8 @@ def _by_time_and_range(load: Load, station_m: tuple[float, float]) -> sparse.coo
     range_m2 = (load.x_m - station_m[0]) ** 2 + (load.y_m - station_m[1]) ** 2
     near = range_m2 < REACH_M**2
     row, force_n = row_of(range_m2[near]), load.force_n[near]
-    shares = np.empty((len(row), 2), np.float32)
-    rows = np.empty((len(row), 2), np.int32)
     below = np.floor(row)
-    rows[:, 0] = below
-    np.add(rows[:, 0], 1, out=rows[:, 1])
-    np.multiply(force_n, row - below, out=shares[:, 1])
-    np.subtract(force_n, shares[:, 1], out=shares[:, 0])
-    samples = load.sample[near].repeat(2)
-    return sparse.coo_array((shares.ravel(), (samples, rows.ravel())), shape=(_FFT, ROWS))
+    upper_n = force_n * (row - below)
+    rows, samples = below.astype(np.int32), load.sample[near]
+    places = np.concatenate([samples, samples]), np.concatenate([rows, rows + 1])
+    return sparse.coo_array((np.concatenate([force_n - upper_n, upper_n]), places), (_FFT, ROWS))

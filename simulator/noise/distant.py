@@ -13,7 +13,7 @@ from simulator.sources import Shake
 
 
 def earthquake(site: Site, rng: np.random.Generator) -> Happening:
-    """A P wave, then a stronger and duller S wave, each with its coda."""
+    """A P wave, then a duller S wave, each with its coda and perhaps a sharp direct pulse."""
     lag_s, coda_s = log_uniform(rng, 0.5, 10), log_uniform(rng, 0.5, 6)
     duration_s = lag_s + 6 * coda_s
 
@@ -21,9 +21,11 @@ def earthquake(site: Site, rng: np.random.Generator) -> Happening:
         time_s = np.arange(0, duration_s, 1 / RATE_HZ)
         corner_hz, rms_mps = log_uniform(rng, 4, 35), log_uniform(rng, 1e-6, 200e-6)
         velocity = np.zeros((len(site.x_m), len(time_s)), np.float32)
-        for onset_s, size, dull in ((0.0, rng.uniform(0.2, 1), 1.0), (lag_s, 1.0, 0.7)):
+        for onset_s, size, dull in ((0.0, log_uniform(rng, 0.2, 1.5), 1.0), (lag_s, 1.0, 0.7)):
             after_s = np.maximum(time_s - onset_s, 0)
             envelope = -np.expm1(-after_s / log_uniform(rng, 0.02, 0.5)) * np.exp(-after_s / coda_s)
+            direct = np.exp(-after_s / log_uniform(rng, 0.1, 0.6))
+            envelope *= 1 + max(rng.uniform(-2, 5), 0) * direct
             velocity += _arriving(site, rng, size * rms_mps * envelope, dull * corner_hz, 0.95)
         return [Shake(start, velocity * fade(time_s, 0.8 * duration_s, duration_s))]
 
@@ -31,7 +33,7 @@ def earthquake(site: Site, rng: np.random.Generator) -> Happening:
 
 
 def rumble(site: Site, rng: np.random.Generator) -> Happening:
-    """Shaking that swells and fades in uneven surges: a train, a rockfall, an aircraft."""
+    """Shaking that swells and fades in uneven surges: a train, a landslip, an aircraft."""
     duration_s = log_uniform(rng, 5, 60)
 
     def render(start: int) -> list[Shake]:
@@ -41,6 +43,25 @@ def rumble(site: Site, rng: np.random.Generator) -> Happening:
         envelope = swell * np.exp(np.interp(share, np.linspace(0, 1, len(surges)), surges))
         envelope *= log_uniform(rng, 1e-6, 50e-6)
         velocity = _arriving(site, rng, envelope, log_uniform(rng, 4, 50), rng.uniform(0.2, 0.9))
+        return [Shake(start, taper(velocity, RATE_HZ))]
+
+    return Happening(duration_s, render)
+
+
+def rockfall(site: Site, rng: np.random.Generator) -> Happening:
+    """Distant blows of every size at uneven times, over the roll of smaller ones."""
+    duration_s = log_uniform(rng, 4, 45)
+
+    def render(start: int) -> list[Shake]:
+        time_s = np.arange(0, duration_s, 1 / RATE_HZ)
+        swell = np.sin(np.pi * (time_s / duration_s) ** rng.uniform(0.4, 1.3))
+        envelope = rng.uniform(0, 0.5) * swell**2
+        ring_s = log_uniform(rng, 0.05, 0.4)
+        for at in rng.integers(len(time_s), size=1 + int(duration_s * log_uniform(rng, 0.3, 2.5))):
+            rung = time_s[: len(time_s) - at] / ring_s
+            envelope[at:] += swell[at] * rng.lognormal(0, 0.8) * 2.7 * rung * np.exp(-rung)
+        envelope *= log_uniform(rng, 1e-6, 100e-6)
+        velocity = _arriving(site, rng, envelope, log_uniform(rng, 6, 45), rng.uniform(0.2, 0.9))
         return [Shake(start, taper(velocity, RATE_HZ))]
 
     return Happening(duration_s, render)

@@ -16,7 +16,7 @@ class ScriptedNoise(Table):
     """When it passes the mean station position, or its middle if it stays put."""
     type: str
     """`walker`, `runner`, `group`, `bicycle`, `breaker`, `rammer`, `roller`, `impact`,
-    `earthquake` or `rumble`."""
+    `earthquake`, `rumble` or `rockfall`."""
 
 
 class NoiseSettings(Table):
@@ -51,6 +51,8 @@ class NoiseSettings(Table):
     earthquakes_per_hour: PerHour = 0
     """Local earthquakes, which reach all stations at once."""
     rumbles_per_hour: PerHour = 0
-    """Distant events that swell and fade: a train, a rockfall, an aircraft."""
+    """Distant events that swell and fade: a train, a landslip, an aircraft."""
+    rockfalls_per_hour: PerHour = 0
+    """Distant series of uneven blows: a rockfall, a load being tipped."""
     events: Annotated[tuple[ScriptedNoise, ...], Field(max_length=10_000)] = ()
     """Scripted noise events."""

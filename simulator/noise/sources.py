@@ -18,6 +18,7 @@ KINDS: dict[str, Maker] = {
     "impact": machines.impact,
     "earthquake": distant.earthquake,
     "rumble": distant.rumble,
+    "rockfall": distant.rockfall,
 }
 
 

@@ -1,0 +1,33 @@
+"""`rig train`."""
+
+from typing import Any
+
+import click
+
+from rig.cli import options
+from rig.cli.stages import stage_bars
+from rig.cli.terminal import say, say_json
+
+
+@click.command()
+@click.option("--seed", type=int, metavar="N", help="Draws the sites and the weights [1].")
+@click.option("--sites", type=int, metavar="N", help="Simulated sites, 0.44 MB each [5000].")
+@click.option("--steps", type=int, metavar="N", help="Steps of fine-tuning [32000].")
+@options.output
+def command(as_json: bool, **arguments: Any) -> None:
+    """Train a model on simulated sites, and export it as int8.
+
+    The defaults made the shipped model, in about 90 minutes. After an interruption, the same
+    command with the same --out goes on. It needs the train extra.
+
+    \b
+    Example:
+      rig train --sites 300 --steps 1500 --out small
+      rig simulate --model small/model.tflite
+    """
+    from rig.jobs.train import train
+
+    given = {name: value for name, value in arguments.items() if value is not None}
+    with stage_bars() as progress:
+        path = train(**given, progress=progress)
+    say_json({"model": str(path)}) if as_json else say(f"Model: {path}")

@@ -1,0 +1,55 @@
+"""Train a model on simulated sites."""
+
+import os
+from collections.abc import Callable
+from importlib import metadata, util
+from pathlib import Path
+
+from rig.errors import InputError
+from rig.jobs.resumable import resumable
+
+MODEL = "model.tflite"
+SITES, STEPS = 5000, 32_000
+"""The shipped model's recipe, with seed 1."""
+_LIMITS = {"seed": (0, 2**32), "sites": (1, 40_000), "steps": (1, 5_000_000)}
+
+Stages = Callable[[str, float], None]
+"""Called with the name of a stage, and the share of it that is done."""
+
+
+def require_training_extra(job: str) -> None:
+    """Say what to install, before an import of torch fails."""
+    if missing := [name for name in ("torch", "sklearn", "matplotlib") if not util.find_spec(name)]:
+        raise InputError(
+            f"rig {job} needs the train extra ({', '.join(missing)} missing). In a checkout, "
+            "run: pip install '.[train]'"
+        )
+
+
+def train(
+    *,
+    seed: int = 1,
+    sites: int = SITES,
+    steps: int = STEPS,
+    out: str | os.PathLike[str] | None = None,
+    force: bool = False,
+    progress: Stages | None = None,
+) -> Path:
+    """Train, export and return the model file. The same call goes on after an interruption."""
+    recipe = {"seed": seed, "sites": sites, "steps": steps}
+    for name, (low, high) in _LIMITS.items():
+        if not low <= recipe[name] <= high:
+            raise InputError(f"--{name} must lie from {low} to {high:,}, not {recipe[name]:,}.")
+    require_training_extra("train")
+    from model import train as recipe_of_model
+
+    provenance = {
+        "command": "rig train" + "".join(f" --{name} {value}" for name, value in recipe.items()),
+        "version": metadata.version("geophone-rig"),
+    }
+    with resumable(out, "train", recipe, [MODEL], force=force) as (folder, work):
+        content = recipe_of_model.train(
+            work, **recipe, jobs=-1, provenance=provenance, progress=progress or (lambda *_: None)
+        )
+        (work / MODEL).write_bytes(content)
+    return folder / MODEL
