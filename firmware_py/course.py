@@ -15,6 +15,7 @@ BASELINE_M = 3.0
 _TIMING_FLOOR_S = 0.03
 _SPEED_GUESS_ERROR = 0.25
 _DISCORD = 2.0
+_CHANCE = 0.5
 _INDEPENDENCE = 0.5
 _SPEED_CHANGE = 0.06
 """The usual bend of a course, as a share of the time between a hit's two neighbours."""
@@ -81,8 +82,10 @@ class Course:
             before, hit, after = self.hits[index - 1 : index + 2]
             off_s = hit.time_s - self._between(index - 1, index + 1, self._along_m[index])
             allowed = 2 * hit.spread_s**2 + (before.spread_s**2 + after.spread_s**2) / 2
-            allowed += (_SPEED_CHANGE * (after.time_s - before.time_s)) ** 2 + _TIMING_FLOOR_S**2
-            penalty += _penalty(off_s**2 / allowed)
+            bend_s = _SPEED_CHANGE * (after.time_s - before.time_s)
+            penalty += _penalty(off_s**2 / (allowed + bend_s**2 + _TIMING_FLOOR_S**2))
+            # The slower the course, the more easily unrelated hits line up on it.
+            penalty += _CHANCE * math.log1p((bend_s / 0.3) ** 2)
         return penalty
 
     def _discord(self) -> float:

@@ -22,7 +22,8 @@ from firmware_py.vehicle import CLASSES, UNCLASSIFIED, Vehicle
 _NEEDED_ALONE, _NEEDED, _NEEDED_PER_FURTHER_STATION = 2.2, 3.5, 0.7
 _STRONG_MARGIN = 1.5
 _MOST_WITHOUT_A_HIT = -0.5
-"""A station that heard something else at the time says little, either way."""
+_HIDDEN = 0.0
+"""A station that heard another vehicle at the time says nothing, either way."""
 _HOPE = 0.8
 """What a track may expect of a station that has yet to answer, as a share of its hits' mean."""
 _GRACE_S = 0.25
@@ -127,6 +128,8 @@ class Tracker:
                 answered_s = max(answered_s, time_s)
                 if (evidence := self.history.at(station, time_s, frame)) is None:
                     awaited += 1
+                elif self._tracks.loud_near(station, time_s, frame):
+                    support += _HIDDEN
                 else:
                     support += min(evidence, _MOST_WITHOUT_A_HIT)
         return _Standing(course, support, listening, awaited, answered_s)

@@ -12,6 +12,7 @@ from firmware_py.hits import Hit
 _SAME_PASS_S = 0.7
 _CONFIRMED_WITHIN_S = 0.55
 _TRACKS_PER_HIT = 5
+_HIDES_S, _HIDES_FROM = 1.4, 3.5
 
 
 @dataclass(eq=False, slots=True)
@@ -67,6 +68,16 @@ class Tracks:
             for sighting in track.sightings:
                 sighting.tracks.append(track)
         return tracks
+
+    def loud_near(self, station: int, time_s: float, frame: int) -> bool:
+        """Whether the station was sure of a pass near enough to that time to hide another."""
+        for sighting in reversed(self._sightings[station]):
+            hit = sighting.hit
+            if abs(hit.time_s - time_s) < _HIDES_S and hit.evidence >= _HIDES_FROM:
+                return sighting.taken or sighting.free(frame)
+            if hit.time_s < time_s - _HIDES_S - 2 * self._late_s:
+                break
+        return False
 
     def _same_pass(self, hit: Hit) -> Sighting | None:
         for sighting in reversed(self._sightings[hit.station]):

@@ -1,6 +1,7 @@
 """Smooth edges in time and frequency, and the block filter that the signal's stages share."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,19 +18,23 @@ PRECURSOR = 64
 
 def fade(value: ArrayLike, full: float, gone: float) -> NDArray[Any]:
     """1 up to `full`, then a squared cosine down to 0 at `gone`."""
-    return np.asarray(
-        np.cos(np.pi / 2 * np.clip((np.asarray(value) - full) / (gone - full), 0, 1)) ** 2
-    )
+    share = (np.asarray(value) - full) * (1 / (gone - full))
+    return np.asarray(np.cos(np.pi / 2 * np.minimum(np.maximum(share, 0), 1)) ** 2)
 
 
 def taper(signal: Signal, samples: int) -> Signal:
     """Fade both ends of the last axis in place, and return the signal."""
     samples = min(samples, signal.shape[-1] // 2)
     if samples:
-        rise = fade(np.arange(samples), samples, 0).astype(np.float32)
+        rise = _rise(samples)
         signal[..., :samples] *= rise
         signal[..., -samples:] *= rise[::-1]
     return signal
+
+
+@lru_cache(maxsize=4)
+def _rise(samples: int) -> Signal:
+    return fade(np.arange(samples), samples, 0).astype(np.float32)
 
 
 def frequencies_hz(samples: int) -> NDArray[np.float64]:

@@ -29,11 +29,13 @@ class Load:
         """From downward forces (samples,) or (points, samples), and places that broadcast to it."""
         force = np.atleast_2d(force_n)
         points, samples = force.shape
-        flat = (
-            np.broadcast_to(each, force.shape).T.astype(np.float32, order="C").ravel()
-            for each in (force, x_m, y_m)
-        )
-        return cls(np.arange(start, start + samples, dtype=np.int32).repeat(points), *flat)
+        values = np.empty((3, samples, points), np.float32)
+        for column, each in zip(values, (force, x_m, y_m), strict=True):
+            # Point by point, since NumPy copies slowly along an axis this short.
+            for point, row in enumerate(np.broadcast_to(each, force.shape)):
+                column[:, point] = row
+        sample = np.arange(start, start + samples, dtype=np.int32).repeat(points)
+        return cls(sample, *values.reshape(3, -1))
 
     @property
     def stop(self) -> int:

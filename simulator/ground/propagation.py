@@ -20,7 +20,7 @@ def propagate(
     start: int,
 ) -> Iterator[Signal]:
     """Endless upward ground velocity from sample `start − PRECURSOR`: (stations, BLOCK), m/s."""
-    kernels = fft.rfft(response.by_time, _FFT)
+    kernels = fft.rfft(response.by_time.T, _FFT, axis=0).conj()  # vecdot conjugates them back
     tail = np.zeros((len(stations_m), TAPS), np.float32)
     active: list[Load | Shake] = []
     upcoming = next(episodes, None)
@@ -39,9 +39,8 @@ def propagate(
         if load := _during([source for source in active if isinstance(source, Load)], start):
             for row, station_m in zip(velocity, stations_m, strict=True):
                 if (forces := _by_time_and_range(load, station_m)).nnz:
-                    modes = fft.rfft((forces @ response.by_range).T)
-                    modes *= kernels
-                    row += fft.irfft(modes.sum(axis=0))
+                    modes = fft.rfft(forces @ response.by_range, axis=0)
+                    row += fft.irfft(np.vecdot(kernels, modes))
         tail = velocity[:, BLOCK:]
         yield velocity[:, :BLOCK]
         start += BLOCK

@@ -71,9 +71,29 @@ class Pass:
 
     def sampled_along_m(self) -> Signal:
         """Its place at every sample from `start` until it leaves."""
+        return np.interp(self._sampled_s(), self.way.after_s, self.way.along_m).astype(np.float32)
+
+    def sampled_motion(self) -> tuple[Signal, Signal]:
+        """Its speed and acceleration at those samples, or one value each if they never change.
+
+        The acceleration is smoothed twice over half a second, about as the body pitches.
+        """
+        way = self.way
+        steps_mps = np.diff(way.along_m) / np.diff(way.after_s)
+        if np.ptp(steps_mps) < 1e-6:
+            return steps_mps[:1].astype(np.float32), np.zeros(1, np.float32)
+        speed_mps = np.interp(
+            self._sampled_s(), (way.after_s[1:] + way.after_s[:-1]) / 2, steps_mps
+        )
+        span = RATE_HZ // 2
+        padded = np.pad(speed_mps, span, mode="edge")
+        total = np.cumsum(padded[span:] - padded[:-span])
+        acceleration_mps2 = (total[span:] - total[:-span]) * (RATE_HZ / span**2)
+        return speed_mps.astype(np.float32), acceleration_mps2.astype(np.float32)
+
+    def _sampled_s(self) -> NDArray[np.float64]:
         stop = int((self.time_s + self.way.after_s[-1]) * RATE_HZ) + 1
-        after_s = np.arange(self.start, stop) / RATE_HZ - self.time_s
-        return np.interp(after_s, self.way.after_s, self.way.along_m).astype(np.float32)
+        return np.arange(self.start, stop, dtype=float) / RATE_HZ - self.time_s
 
     def headway_s(self, leader: "Pass") -> float:
         """The least time between the leader's tail and this vehicle's nose, anywhere on the way."""

@@ -48,13 +48,14 @@ def wheel_load(
     shares[0] = vehicle.front_share
     load_kg = shares * (vehicle.mass_kg / len(sides))
 
-    way = passing.way
-    coarse_mps = np.gradient(way.along_m, way.after_s)
-    fastest_mps = float(coarse_mps.max())
+    speed_mps, acceleration_mps2 = passing.sampled_motion()
+    fastest_mps = float(speed_mps.max())
     surface = site.surfaces[site.lane(passing.direction)]
     height_m = surface.height_m(tracks, x_m, vehicle.patch_m, fastest_mps)
     turn = _ORDERS[:, None] * (along_m / vehicle.wheel_radius_m)
-    harmonics = np.stack([np.cos(turn), np.sin(turn)], axis=1).reshape(-1, samples)
+    harmonics = np.empty((2 * len(_ORDERS), samples), np.float32)
+    np.cos(turn, out=harmonics[::2])
+    np.sin(turn, out=harmonics[1::2])
     unaliased = fade(_ORDERS * fastest_mps / (2 * np.pi * vehicle.wheel_radius_m), 90, 120)
     run_out_m = rng.standard_normal((len(sides), axles, len(harmonics)), np.float32)
     height_m += run_out_m * (_RUN_OUT_M / 2**0.5 * unaliased / _ORDERS).repeat(2) @ harmonics
@@ -63,7 +64,6 @@ def wheel_load(
     stiffness = dynamic_stiffness(vehicle, load_kg, frequencies_hz(size).astype(np.float32))
     force_n = fft.irfft(fft.rfft(taper(height_m, RATE_HZ), size) * stiffness, size)[..., :samples]
 
-    speed_mps = np.interp(along_m, way.along_m, coarse_mps).astype(np.float32)
     phase = rng.uniform(0, 2 * np.pi, (len(sides), axles, 1))
     imbalance_kgm = rng.uniform(0, _IMBALANCE_M * vehicle.unsprung_kg, phase.shape)
     lopsided = imbalance_kgm * np.concatenate([np.cos(phase), np.sin(phase)], axis=-1)
@@ -73,9 +73,7 @@ def wheel_load(
 
     # Braking moves weight to the front axle, which also carries the engine.
     force_n += (load_kg * GRAVITY_MPS2)[:, None]
-    moved_n = _acceleration_mps2(speed_mps) * (
-        _HEIGHT_OVER_WHEELBASE * vehicle.mass_kg / len(sides)
-    )
+    moved_n = acceleration_mps2 * (_HEIGHT_OVER_WHEELBASE * vehicle.mass_kg / len(sides))
     force_n[:, 0] += engine * (vehicle.engine_n / len(sides)) - moved_n
     force_n[:, 1:] += moved_n / (axles - 1)
     taper(np.maximum(force_n, 0, out=force_n), RATE_HZ)
@@ -83,11 +81,3 @@ def wheel_load(
     return Load.of(
         passing.start, force_n.reshape(-1, samples), np.tile(x_m, (len(sides), 1)), wheel_y_m
     )
-
-
-def _acceleration_mps2(speed_mps: Signal) -> Signal:
-    """Smoothed twice over half a second, about as the body pitches."""
-    half = RATE_HZ // 4
-    padded = np.pad(speed_mps, 2 * half, mode="edge")
-    total = np.cumsum(padded[2 * half :] - padded[: -2 * half])
-    return np.asarray((total[2 * half :] - total[: -2 * half]) * (RATE_HZ / (2 * half) ** 2))
