@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from rig.errors import BenchError, InputError
     from rig.jobs.classify import classify
     from rig.jobs.simulate import simulate, synth
+    from rig.jobs.sweep import sweep
+    from rig.jobs.train import train
     from rig.recordings.recording import Recording, open_recording
     from rig.runs.comparison import Comparison, compare
     from rig.runs.record import Run, open_run
@@ -29,13 +31,17 @@ __all__ = [
     "open_recording",
     "open_run",
     "simulate",
+    "sweep",
     "synth",
+    "train",
 ]
 
 _MODULES = {
     "rig.errors": ("BenchError", "InputError"),
     "rig.jobs.classify": ("classify",),
     "rig.jobs.simulate": ("simulate", "synth"),
+    "rig.jobs.sweep": ("sweep",),
+    "rig.jobs.train": ("train",),
     "rig.recordings.recording": ("Recording", "open_recording"),
     "rig.runs.comparison": ("Comparison", "compare"),
     "rig.runs.record": ("Run", "open_run"),

@@ -65,7 +65,7 @@ def finish(run: "Run", *, as_json: bool) -> NoReturn:
     for note in run.notes:
         say(f"Note: {note}")
     say_verdict(wording.headline(run), run.exit_code)
-    for reason in run.reasons:
+    for reason in wording.explanation(run):
         say(f"  {reason}")
     say(f"Report: {run.report}" if run.model else f"Folder: {run.folder}")
     sys.exit(run.exit_code)

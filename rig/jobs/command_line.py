@@ -14,12 +14,14 @@ def command_line(
     options: Mapping[str, object],
     overrides: Overrides = (),
 ) -> str:
-    """An option that is None is left out, and one that is True is a flag."""
+    """An option that is None is left out, one that is True is a flag, and a list repeats."""
     paths = [os.fspath(argument) for argument in arguments]
     words = ["rig", name, *(f"./{path}" if path.startswith("-") else path for path in paths)]
     for option, value in options.items():
         if value is True:
             words.append(f"--{option}")
+        elif isinstance(value, list):
+            words += [word for item in value for word in (f"--{option}", item)]
         elif value is not None:
             words += [f"--{option}", f"{value:.12g}" if isinstance(value, float) else str(value)]
     if isinstance(overrides, Mapping):

@@ -12,7 +12,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from rig.errors import InputError
-from rig.runs.folder import _new_folder as new_folder
+from rig.runs.folder import new_folder
 
 _WORK = "unfinished-work"
 

@@ -71,6 +71,11 @@ class RowClock:
         if not steps.any():
             raise InputError(f"the time in column '{self._name}' never changes.")
         step = float(np.mean(steps[steps <= 3 * np.median(steps[steps > 0])]))
+        if step < 1e-6:
+            raise InputError(
+                f"column '{self._name}' rises by only {step:.2g} a row, as a spreadsheet's day "
+                "numbers do. Save the times as seconds, or as dates with milliseconds."
+            )
         if self._rate_hz:
             fitting_ns = _SECOND_NS / self._rate_hz / step
             if near := [unit for unit in (1e9, 1e6, 1e3) if 0.8 < unit / fitting_ns < 1.25]:

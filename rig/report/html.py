@@ -7,6 +7,7 @@ from typing import Any
 from rig.durations import format_duration
 from rig.report import shapes, timeline, wording
 from rig.report.breakdown import breakdowns
+from rig.report.causes import common_causes
 from rig.report.clock import Clock
 from rig.report.environment import render
 from rig.report.moments import describe, moments
@@ -42,6 +43,7 @@ def page(run: Run) -> str:
         timeline=list(timeline.rows(run, clock)),
         timeline_width=timeline.WIDTH,
         moments=list(moments(run)),
+        causes=common_causes(run),
         mistakes=[passed for passed in run.passes if passed.mistaken],
         settings={
             title: list(_flattened(values))

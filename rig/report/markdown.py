@@ -18,7 +18,7 @@ def run_summary(run: Run) -> str:
     return _paragraphs(
         f"### {_text(wording.headline(run))}",
         _text(f"{run.title}: {wording.circumstances(run)}"),
-        "\n".join(f"- {_text(line)}" for line in [*run.reasons, *run.notes]),
+        "\n".join(f"- {_text(line)}" for line in [*wording.explanation(run), *run.notes]),
         _table(wording.gate_rows(run)),
         _table([["Figure", "Value", ""], *figures] if figures else []),
         f"{fence}sh\n{run.command}\n{fence}",

@@ -8,13 +8,13 @@ import numpy as np
 
 from firmware_py.samples import RATE_HZ
 from rig.jobs.command_line import command_line
+from rig.report.causes import NEAR_S
 from rig.report.shapes import clock_ticks_s, spectrogram_uri, waveform_path
 from rig.runs.excerpts import waveforms
 from rig.runs.record import Excerpt, Run
 from rig.scoring.passes import Detection, Pass
 from simulator.truth import Event
 
-_NEAR_S = 4
 _REPLAY_REACH_S = 10
 
 
@@ -105,7 +105,7 @@ def _moment(run: Run, excerpt: Excerpt) -> Moment:
 
 def nearby(run: Run, passed: Pass) -> Iterator[str]:
     """Faults, other vehicles and noise within a few seconds of a pass."""
-    low_s, high_s = passed.time_s - _NEAR_S, passed.time_s + _NEAR_S
+    low_s, high_s = passed.time_s - NEAR_S, passed.time_s + NEAR_S
     for fault in run.faults:
         if fault.start_s <= high_s and fault.stop_s >= low_s:
             yield f"{fault.kind} fault" + (f" at {fault.station}" if fault.station else "")

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from rig.durations import format_duration
+from rig.report.causes import common_causes
 from rig.runs.record import Run
 from rig.scoring.metrics import Metrics
 from rig.scoring.traffic import LABELS, Count
@@ -54,6 +55,11 @@ def headline(run: Run) -> str:
     return f"{counted(len(run.detections), 'vehicle')} counted" + (
         "; no gate to judge by" if run.metrics else ""
     )
+
+
+def explanation(run: Run) -> list[str]:
+    """Why the run did not pass, and after a failure what its mistakes had in common."""
+    return run.reasons + (common_causes(run) if run.verdict == "fail" else [])
 
 
 def mode(run: Run) -> str:

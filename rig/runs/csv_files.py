@@ -22,7 +22,7 @@ def write_truth(path: Path, events: Iterable[Event]) -> None:
         ]
         for event in events
     )
-    _write(path, [*_FIRST, *more, "station_times_s"], rows)
+    write_csv(path, [*_FIRST, *more, "station_times_s"], rows)
 
 
 def write_detections(path: Path, run: Run) -> None:
@@ -36,7 +36,7 @@ def write_detections(path: Path, run: Run) -> None:
         ]
         for seen, passed in found
     )
-    _write(path, [*_FIRST, "confidence", "latency_ms", "time_utc", *scores], rows)
+    write_csv(path, [*_FIRST, "confidence", "latency_ms", "time_utc", *scores], rows)
 
 
 def write_traffic(path: Path, run: Run, traffic: Traffic) -> None:
@@ -50,7 +50,7 @@ def write_traffic(path: Path, run: Run, traffic: Traffic) -> None:
         ]
         for count in traffic.intervals
     )
-    _write(path, header + ["_".join(cell) for cell in cells], rows)
+    write_csv(path, header + ["_".join(cell) for cell in cells], rows)
 
 
 def _utc(run: Run, time_s: float) -> str | None:
@@ -58,7 +58,7 @@ def _utc(run: Run, time_s: float) -> str | None:
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z") if moment else None
 
 
-def _write(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(header)

@@ -56,7 +56,7 @@ def claim(out: str | os.PathLike[str] | None, *, force: bool, title: str) -> Ite
     path = DEFAULT_PARENT if out is None else Path(out)
     made = [each for each in (path, *path.parents) if not each.exists()]
     if out is None:
-        made.insert(0, path := _new_folder(title))
+        made.insert(0, path := new_folder(title))
     if path.exists() and not path.is_dir():
         raise InputError(f"--out {path} is a file, not a folder.")
     if not force and path.exists() and any(path.iterdir()):
@@ -80,7 +80,8 @@ def claim(out: str | os.PathLike[str] | None, *, force: bool, title: str) -> Ite
                 empty.rmdir()
 
 
-def _new_folder(title: str) -> Path:
+def new_folder(title: str) -> Path:
+    """Make a folder under `runs/` that no other job has."""
     name = f"{datetime.now():%Y%m%d-%H%M%S}-" + re.sub(r"[^\w.-]+", "-", Path(title).stem)[:40]
     paths = (DEFAULT_PARENT / (f"{name}-{n}" if n > 1 else name) for n in count(1))
     while True:

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from rig.errors import InputError
 from rig.scoring.gates import EXIT_CODES, Gate, Verdict
@@ -176,6 +176,17 @@ class Run(Setup):
         """What `--json` prints: the record without its bulk, and where the run lies."""
         bulk = {"passes", "timeline", "excerpts", "noise"}
         return self.model_dump(mode="json", exclude=bulk) | {"folder": str(self.folder)}
+
+
+def write_record(run: Run, path: Path) -> None:
+    """The passes come last, one a line, so that a week of them is never in memory as text."""
+    head = run.model_dump_json(indent=1, exclude={"passes"}).removesuffix("\n}")
+    one_pass = TypeAdapter(Pass)
+    with path.open("wb") as file:
+        file.write(f'{head},\n "passes": ['.encode())
+        for index, passed in enumerate(run.passes):
+            file.write((b",\n  " if index else b"\n  ") + one_pass.dump_json(passed))
+        file.write(b"\n ]\n}\n")
 
 
 def open_run(path: str | os.PathLike[str]) -> Run:

@@ -22,7 +22,7 @@ from rig.runs import csv_files
 from rig.runs.excerpts import take_excerpts
 from rig.runs.folder import RunFolder
 from rig.runs.levels import Levels
-from rig.runs.record import RECORD, Fault, Run, Setup, Station
+from rig.runs.record import RECORD, Fault, Run, Setup, Station, write_record
 from rig.runs.signals import SignalWriter
 from rig.runs.stationxml import station_xml
 from rig.scoring.gates import GateSettings, judge, verdict
@@ -103,7 +103,7 @@ class RunWriter(ExitStack):
         low_s = self._start_s or -np.inf
         high_s = np.inf if stop_s == whole.stop_s and not setup.bench_errors else stop_s
         passes = [
-            passed.model_copy(update={"snr_db": self._levels.snr_db(passed)})
+            replace(passed, snr_db=self._levels.snr_db(passed))
             for passed in (pair_up(events, self._detections, whole) if setup.model else ())
             if low_s <= passed.time_s < high_s
         ]
@@ -160,7 +160,7 @@ class RunWriter(ExitStack):
             write_reports(run, staging)
         files = sorted([RECORD, *(path.name for path in staging.iterdir())])
         run = run.model_copy(update={"files": files})
-        (staging / RECORD).write_text(run.model_dump_json(indent=1) + "\n", encoding="utf-8")
+        write_record(run, staging / RECORD)
         self._folder.publish()
         return run
 

@@ -2,14 +2,11 @@
 
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self
-
-from pydantic import Field
 
 from firmware_py.vehicle import UNCLASSIFIED, Vehicle
 from rig.scoring.matching import TOLERANCE_S, match
-from rig.stored import Stored
 from simulator.truth import Event
 
 NOISE = "noise"
@@ -24,7 +21,8 @@ def rounded(value: float | None, digits: int) -> float | None:
     return None if value is None else round(float(value), digits)
 
 
-class Detection(Stored):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Detection:
     """A vehicle as the firmware reported it. Times are seconds after the first sample."""
 
     time_s: float
@@ -32,12 +30,12 @@ class Detection(Stored):
     confidence: float
     speed_kmh: float | None = None
     direction: int | None = None
-    scores: dict[str, float] = Field(default_factory=dict)
+    scores: dict[str, float] = field(default_factory=dict)
     station_times_s: tuple[float | None, ...] = ()
     last_station_s: float
     received_s: float
     """When the host had the result."""
-    latency_parts_ms: dict[str, float] = Field(default_factory=dict)
+    latency_parts_ms: dict[str, float] = field(default_factory=dict)
     """On a bench: where the time went, such as `compute` and `transport`."""
 
     @classmethod
@@ -49,20 +47,21 @@ class Detection(Stored):
     ) -> Self:
         """Without `received_s` the clock is virtual: the host has a result once it is decided."""
         return cls(
-            time_s=round(vehicle.time_s, 3),
+            time_s=round(float(vehicle.time_s), 3),
             label=vehicle.label,
-            confidence=round(vehicle.confidence, 3),
+            confidence=round(float(vehicle.confidence), 3),
             speed_kmh=rounded(vehicle.speed_kmh, 1),
-            direction=vehicle.direction,
-            scores={label: round(score, 3) for label, score in vehicle.scores.items()},
+            direction=vehicle.direction and int(vehicle.direction),
+            scores={label: round(float(score), 3) for label, score in vehicle.scores.items()},
             station_times_s=tuple(rounded(time_s, 3) for time_s in vehicle.station_times_s),
-            last_station_s=round(vehicle.last_station_s, 3),
-            received_s=round(vehicle.decided_s if received_s is None else received_s, 4),
+            last_station_s=round(float(vehicle.last_station_s), 3),
+            received_s=round(float(vehicle.decided_s if received_s is None else received_s), 4),
             latency_parts_ms=dict(latency_parts_ms or {}),
         )
 
 
-class Pass(Stored):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Pass:
     """A true vehicle, a detection, or a matched pair of them."""
 
     outcome: Outcome
@@ -152,6 +151,6 @@ def pair_up(
     for index in sorted(set(range(len(detections))) - set(partner.values())):
         passes.append(Pass(outcome="false_alarm", detection=detections[index]))
     return [
-        passed.model_copy(update={"outcome": "unscored"}) if span.cuts(passed) else passed
+        replace(passed, outcome="unscored") if span.cuts(passed) else passed
         for passed in sorted(passes, key=lambda passed: passed.time_s)
     ]

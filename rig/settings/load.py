@@ -13,7 +13,7 @@ from pydantic_core import ErrorDetails
 from rig.errors import InputError
 from rig.settings.keys import sections
 
-MAX_FILE_BYTES = 4_000_000
+MAX_CHARACTERS = 4_000_000
 _MAX_PROBLEMS_SHOWN = 5
 _PLAINER = {
     "tuple_type": "should be a list, such as [1, 2]",
@@ -29,11 +29,12 @@ Overrides = Mapping[str, Any] | Iterable[str]
 def read_toml(path: Path) -> dict[str, Any]:
     """The file's tables."""
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-        if len(content) > MAX_FILE_BYTES:
-            raise InputError(f"{path} is over {MAX_FILE_BYTES // 10**6} MB: not a settings file.")
-        text = content.decode("utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_CHARACTERS + 1)
+        if len(text) > MAX_CHARACTERS:
+            raise InputError(f"{path} is over {MAX_CHARACTERS // 10**6} MB: not a settings file.")
+        if not text.strip():
+            raise InputError(f"{path} is empty. `rig init` writes a file to start from.")
         return tomllib.loads(text)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
@@ -71,11 +72,12 @@ def parse_overrides(overrides: Overrides) -> dict[str, Any]:
             raise InputError(
                 f"--set needs KEY=VALUE, such as traffic.vehicles_per_hour=600; got '{override}'."
             )
-        parsed[key] = _value(text)
+        parsed[key] = parse_value(text)
     return parsed
 
 
-def _value(text: str) -> Any:
+def parse_value(text: str) -> Any:
+    """A TOML value, whose quotes or outer brackets may be left out."""
     if text.lower() == "none":
         return None
     for spelling in (text, f"[{text}]") if "," in text else (text,):

@@ -15,7 +15,7 @@ MISSING = ("nan", "na", "n/a", "null", "none", "-", "?")
 _GROUPING = "[\\s'’]"  # noqa: RUF001
 _COMMA_IS_DECIMAL = re.compile(r",(\d{1,2}|\d{4,})(?!\d)|(^|\D)0,|\d{4},|\.\d{3},|,\d+[eE]")
 _POINT_IS_DECIMAL = re.compile(r"\.(\d{1,2}|\d{4,})(?!\d)|(^|\D)0\.|\d{4}\.|,\d{3}\.|\.\d+[eE]")
-_NUMERIC = re.compile(r"[-+−]?[\d.,]*\d[.,]?([eE][-+]?\d+)?")
+_NUMERIC = re.compile(r"([-+−]?[\d.,]*\d[.,]?(?:[eE][-+]?\d+)?)(?:s|km/h|[muµμ]?V|counts)?")
 
 
 def open_text(path: Path) -> TextIO:
@@ -54,11 +54,18 @@ def decimal_mark(cells: Iterable[str], separator: str) -> str:
     return "," if separator == ";" and not any("." in cell for cell in numbers) else "."
 
 
+def groups_with_points(column: list[str]) -> bool:
+    """Whether a column mixes 987 and 1.234, as whole numbers with points for thousands do."""
+    small = [bool(re.fullmatch(r"-?\d{1,3}", cell)) for cell in column]
+    large = [bool(re.fullmatch(r"-?[1-9]\d{0,2}(\.\d{3})+", cell)) for cell in column]
+    return any(small) and any(large) and sum(small) + sum(large) == sum(map(is_number, column))
+
+
 def number(cell: str, mark: str) -> float:
     """The value of a cell, or NaN. The other mark is taken only where it groups thousands."""
-    if not is_number(cell):
+    if not (found := _NUMERIC.fullmatch(re.sub(_GROUPING, "", cell))):
         return float("nan")
-    text = re.sub(_GROUPING, "", cell).replace("−", "-")
+    text = found[1].replace("−", "-")
     text = re.sub(rf"(?<=\d)[{'.' if mark == ',' else ','}](?=\d{{3}}(?!\d))", "", text)
     try:
         return float(text.replace(",", "."))

@@ -19,9 +19,12 @@ _CLOCK = (
     r"(?P<h>\d{1,3}):(?P<m>\d\d):(?P<s>\d\d(?:[.,:]\d+)?)\s*(?P<half>[AaPp][Mm])?"
     r"\s*(?:(?P<utc>Z|UTC|GMT)?\s*(?:(?P<sign>[-+])(?P<zh>\d\d):?(?P<zm>\d\d)?)?)"
 )
-_STAMP = re.compile(rf"^\s*(?P<date>.*?)[T_\s,]*(?<![\d:]){_CLOCK}\s*$")
+_DATE = re.compile(
+    r"(?:[A-Za-z]{3,9},? )?(?:\d{1,4}(?:-\d\d?-|/\d\d?/|\.\d\d?\.)\d{1,4}"
+    r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?,? \d{4})"
+)
+_STAMP = re.compile(rf"^\s*(?P<date>{_DATE.pattern}|\d{{8}}|)(?:[T_]|,?\s*)(?<![\d:]){_CLOCK}\s*$")
 _ISO = re.compile(r"\d{4}-?\d\d-?\d\d[T ]\d\d:?\d\d:?\d\d(\.\d+)?(?P<zone>Z|[-+]\d\d:?\d\d)?")
-_DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4}")
 _UNITS_NS = {
     name: size
     for size, names in {

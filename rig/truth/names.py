@@ -80,7 +80,7 @@ def class_of(cell: str) -> str:
         ["motorbike", "bicycle"] if name == "bike" else difflib.get_close_matches(name, _CLASSES, 1)
     )
     hint = "Did you mean " + " or ".join(f"'{word}'" for word in near) + "? " if near else ""
-    raise InputError(f"unknown class '{cell}'. {hint}The classes are bus, car, motorcycle, noise.")
+    raise InputError(f"unknown class {cell!r}. {hint}The classes are bus, car, motorcycle, noise.")
 
 
 def direction_of(cell: str) -> int | None:

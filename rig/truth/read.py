@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ _HEAD_LINES = 100
 _EDGE_S = 30
 """A vehicle this near the recording can still be heard in it."""
 _NO_VALUE = ("", "unknown", *MISSING)
+_REMARK = re.compile(r"#(?![A-Z]+[/!?]).*|(total|sum)\b.*", re.IGNORECASE | re.DOTALL)
+"""A comment or a line of sums, but not a spreadsheet's #N/A."""
 _KMH_PER_UNIT = {"mph": 1.609344, "mps": 3.6, "ms": 3.6}
 
 
@@ -53,8 +56,16 @@ def _read(lines: list[str], name: str, recording: Recording, calendar: Calendar)
         for place, row in enumerate(
             split((f"{line}\n" for line in lines[first:]), separator), first + 1
         )
-        if any(row) and row != header and not row[0].startswith("#")
+        if any(row) and row != header and not _REMARK.fullmatch(" ".join(filter(None, row)))
     }
+    top = next(iter(rows.values()), [])
+    if (
+        top
+        and top[columns["time"]].strip("()[]").lower() in ("", "s", "ms", "utc")
+        and not any(map(is_class, top))
+    ):
+        header = [f"{name} {unit}" for name, unit in zip(header, top, strict=False)]
+        del rows[min(rows)]
 
     if "class" not in columns:
         unnamed = (i for i in range(len(header)) if all(is_class(row[i]) for row in rows.values()))
@@ -73,7 +84,7 @@ def _read(lines: list[str], name: str, recording: Recording, calendar: Calendar)
     ]
     decimal = decimal_mark(stamps + cells("speed"), separator)
     times_s, note = place_times(stamps, unit_words("time"), decimal, recording, calendar)
-    speed_unit = "".join(unit_words("speed")[1:])
+    speed_unit = "".join(unit_words("speed")[1:]).removeprefix("kmh")
     events, outside = [], []
     for (place, row), time_s in zip(rows.items(), times_s, strict=True):
         own = defaultdict(str, {column: row[index] for column, index in columns.items()})
@@ -112,7 +123,7 @@ def _event(time_s: float, cell: Mapping[str, str], decimal: str, speed_unit: str
         value = number(cell[column], decimal)
         return value if math.isfinite(value) else None
 
-    speed = number(cell["speed"].lower().removesuffix("km/h"), decimal)
+    speed = number(cell["speed"].lower(), decimal)
     if cell["speed"].lower() not in _NO_VALUE and not 0 <= speed <= 400:
         raise InputError(f"the speed '{cell['speed']}' should be a number from 0 to 400.")
     lane, axles = optional("lane"), optional("axles")

@@ -57,7 +57,7 @@ def place_times(
 def _plain_s(cell: str, decimal: str) -> float:
     if parts := _MINUTES_SECONDS.fullmatch(cell):
         return 60 * int(parts[1]) + float(parts[2].replace(",", "."))
-    return number(cell.removesuffix("s"), decimal)
+    return number(cell, decimal)
 
 
 def _stamps_s(cells: Sequence[str], calendar: Calendar) -> list[float]:

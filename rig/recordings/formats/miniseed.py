@@ -151,8 +151,9 @@ def _unpack(records: bytes, source_id: str) -> _Segments | None:
         return None
     if any("integrity" in message for message in get_error_messages()):
         return None
+    # Copies, because libmseed's own buffers of 1 MB each would fragment the heap.
     return {
-        (segment.starttime, segment.numsamples): segment.take_np_datasamples()
+        (segment.starttime, segment.numsamples): segment.np_datasamples.copy()
         for trace in traces
         for segment in trace
         if segment.sampletype in ("i", "f", "d")

@@ -15,6 +15,7 @@ from rig.tables.cells import (
     MISSING,
     SEPARATORS,
     decimal_mark,
+    groups_with_points,
     is_number,
     number,
     open_text,
@@ -77,6 +78,8 @@ def find_layout(path: Path) -> Layout:
     header = _header(rows[:first], column_kinds)
     names = header or [""] * width
     decimal = decimal_mark((cell for row in body for cell in row), separator)
+    if separator != "," and any(map(groups_with_points, columns)):
+        decimal = ","
 
     def having(kind: str) -> list[int]:
         return [index for index in range(width) if column_kinds[index] == kind]
@@ -102,7 +105,7 @@ def find_layout(path: Path) -> Layout:
         separator=separator,
         decimal=decimal,
         skip_lines=first,
-        width=width,
+        width=len(names),
         signals={
             index: names[index] if names[index] not in {"", *repeated} else str(place)
             for place, index in enumerate(samples, 1)
@@ -171,7 +174,7 @@ def _header(above: list[list[str]], kinds: list[str]) -> list[str] | None:
             cells = cells[1:]
         if len(cells) == width - 1 and kinds[:2] == ["date", "stamp"]:
             cells = ["", *cells]
-        if len(cells) != width or (header and width == 1):
+        if len(cells) < width or (header and width == 1):
             if header:
                 break
             continue

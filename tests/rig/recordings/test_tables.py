@@ -59,6 +59,8 @@ UNDATED = {
     "thousands": ["t\ta\tb", *rows("{s}\t{a:,.2f}\t{b:,.2f}")],
     "exponents": rows("{s:.8e},{a:.8e},{b:.8e}"),
     "text columns": ["site,t,a,state,b,note", *rows('north,{s},{a},ok,{b},"dry, calm"')],
+    "units in cells": ["t,a,b", *rows("{s} s,{a} mV,{b}mV")],
+    "rare remarks": ["t,a,b,remark,by", *CLEAN[1:70], CLEAN[70] + ",a bus,me", *CLEAN[71:]],
     "trailing separator": [f"{line}," for line in CLEAN],
     "empty rows": [*CLEAN[:1], "", *CLEAN[1:50], "", ",,", *CLEAN[50:], "", "End of log"],
     "header again": [*CLEAN[:900], CLEAN[0], *CLEAN[900:]],
@@ -78,6 +80,7 @@ UNDATED = {
 }
 DATED = {
     "iso": ["time,a,b", *rows("{at:%Y-%m-%dT%H:%M:%S.%f}Z,{a},{b}")],
+    "stamp last": ["state,a,b,time", *rows("ok,{a},{b},{at:%Y-%m-%dT%H:%M:%S.%f}")],
     "python": rows("{at},{a},{b}"),
     "unix": ["timestamp,a,b", *rows("{unix:.3f},{a},{b}")],
     "unix, no header": rows("{unix!r},{a},{b}"),
@@ -128,6 +131,11 @@ def test_the_rate_is_asked_for_and_never_guessed(read, lines):
 def test_one_column_with_decimal_commas(read, header):
     recording = read([*header, *commas(rows("{a:.2f}"))], rate_hz=250)
     np.testing.assert_allclose(recording.signal(), SIGNAL[:1])
+
+
+def test_whole_numbers_with_points_for_thousands(read):
+    lines = ["a;b", *(row.replace(",", ".") for row in rows("{a:,.0f};{b:,.0f}"))]
+    np.testing.assert_allclose(read(lines, rate_hz=250).signal(), SIGNAL, atol=0.5)
 
 
 def test_empty_cells_and_rows_are_gaps_and_later_samples_keep_their_times(read):

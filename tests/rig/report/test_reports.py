@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import rig
+from rig.report.causes import common_causes
 from rig.report.files import write_reports
 from rig.report.shapes import histogram, waveform_path
 from rig.runs.record import Target
@@ -39,6 +40,17 @@ def test_the_top_says_what_failed_and_in_which_mode(failed):
     top = page.find(".//header").text_content()
     assert all(text in top for text in ("FAIL", "Recall: 50.0 %, 50 of 100", "virtual", "real"))
     assert all(text in page.text_content() for text in ("temperature_c", "transport"))
+
+
+def test_a_failure_says_what_its_mistakes_had_in_common(plain_road, plain_run, tmp_path):
+    changes = {
+        "faults": [{"kind": "stall", "time_s": 60, "duration_s": 50}],
+        "gates.min_recall": 0.95,
+    }
+    run = rig.simulate(plain_road, overrides=changes, out=tmp_path)
+    expected = "3 of the 3 misses came with the injected 'stall', against 0 % of the right results."
+    assert expected in lxml.html.parse(run.report).find(".//header").text_content()
+    assert common_causes(plain_run) == []
 
 
 def test_the_page_is_whole_and_needs_nothing_else(campus_run):

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -14,7 +15,7 @@ def worsened(run, count, change):
 
 
 def redetected(passed, outcome="right", **changes):
-    detection = passed.detection.model_copy(update=changes)
+    detection = replace(passed.detection, **changes)
     return Pass(outcome=outcome, truth=passed.truth, detection=detection)
 
 

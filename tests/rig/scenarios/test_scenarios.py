@@ -94,6 +94,7 @@ def test_files_are_found_beside_the_scenario(load, tmp_path):
         ("[gates]\nmin_recall = 97", "gates.min_recall = 97.*fraction"),
         ("[stations]\npositions_m = 5", "should be a list"),
         ("[traffic]\nspeed_min_kmh = 60", r"traffic: speed_min_kmh \(60\) is above"),
+        ("\n", "is empty"),
         ("format_version = 2", "Upgrade"),
         ("base = 'campos'", "Did you mean 'campus'"),
         ("[background]\nfile = 'a'", "either rms_um_per_s or"),

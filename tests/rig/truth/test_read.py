@@ -15,6 +15,8 @@ FORMS = {
     "Bus;12,5;31,5;1\r\n;;;\r\nMotor cycle;101,25;44;\r\nCar;70;;-1\r\n;;;\r\n",
     "tabs": "# counted from video\nid\ttime (ms)\tlabel\tspeed\tdirection\n"
     "1\t12500\tlorry\t31.5\t1\n2\t70000\tcars\t\t-1\n3\t101250\tmoped\t44",
+    "units and total": "time,class,speed,direction\nms,,km/h,\n"
+    "12500,bus,31.5,1\n70000,car,,-1\n# a pause\n101250,moto,44,\nTotal,3,,",
     "video time": "time,class,speed,direction\n0:12.5,bus,31.5,1\n1:10,car,,-1\n1:41.25,moto,44,",
     "elapsed": "time,class,speed,direction\n"
     "00:00:12.5,bus,31.5,1\n00:01:10,car,,-1\n00:01:41.25,moto,44,",
@@ -79,6 +81,7 @@ def test_labels_outside_the_recording_are_named(read):
     ("text", "cause"),
     [
         ("time,class\n5,car\n\n9,truk", "row 4: unknown class 'truk'. Did you mean 'truck'"),
+        ("time,class\n#N/A,car", "'#N/A' is not a time"),
         ("time,class\n5,bike", "'motorbike' or 'bicycle'"),
         ("time,class\nsoon,car", "row 2: 'soon' is not a time"),
         ("time,class\n12,5,car", "decimal comma"),

@@ -1,0 +1,110 @@
+"""A sweep as a table, as CSV, and as a page of curves and heat maps."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from rig.report.environment import render
+from rig.runs.csv_files import write_csv
+from rig.sweeps.estimates import Estimate
+from rig.sweeps.record import Sweep
+
+FILES = ("sweep.csv", "report.html", "sweep.json")
+_FIGURES = {
+    "recall": ("Recall, %", 100, 1),
+    "precision": ("Precision, %", 100, 1),
+    "class_accuracy": ("Class, %", 100, 1),
+    "direction_accuracy": ("Direction, %", 100, 1),
+    "false_alarms_per_hour": ("False alarms/h", 1, 1),
+    "speed_error_kmh": ("Speed error, km/h", 1, 1),
+    "latency_ms": ("Latency, ms", 1, 0),
+}
+"""Title, factor and decimals."""
+
+
+@dataclass(frozen=True)
+class Mark:
+    """An estimate on a chart. Heights are percent from the top."""
+
+    x: float
+    y: float
+    y_low: float
+    y_high: float
+    value: str
+    bounds: str
+    badness: float
+    """0 for the chart's best value and 1 for its worst."""
+
+
+@dataclass(frozen=True)
+class Chart:
+    """One figure along the first axis, with a series for each combination of the others."""
+
+    title: str
+    series: dict[str, list[Mark | None]]
+    ticks: list[str]
+    """The scale's top, middle and bottom."""
+
+
+def write_files(sweep: Sweep, folder: Path) -> None:
+    parts = {"": "value", "_low": "low", "_high": "high"}
+    header = [*sweep.axes, "sites", "vehicles", *(f + part for f in _FIGURES for part in parts)]
+    rows = (
+        [*row.labels.values(), row.sites, row.vehicles]
+        + [getattr(row.estimates[f], part, None) for f in _FIGURES for part in parts.values()]
+        for row in sweep.rows
+    )
+    write_csv(folder / "sweep.csv", header, rows)
+    page = render("sweep.html", sweep=sweep, table=table(sweep), charts=list(_charts(sweep)))
+    (folder / "report.html").write_text(page, encoding="utf-8")
+    (folder / "sweep.json").write_text(sweep.model_dump_json(indent=1) + "\n", encoding="utf-8")
+
+
+def table(sweep: Sweep) -> list[list[str]]:
+    """With a header. A figure that no point has is left out."""
+    names = [name for name in _FIGURES if any(row.estimates[name] for row in sweep.rows)]
+    return [[*sweep.axes, "Passed", *(_FIGURES[name][0] for name in names)]] + [
+        [*row.labels.values(), f"{row.verdicts.get('pass', 0)} of {row.sites}"]
+        + [" ".join(_words(name, row.estimates[name])).strip() for name in names]
+        for row in sweep.rows
+    ]
+
+
+def _words(name: str, estimate: Estimate | None) -> tuple[str, str]:
+    if not estimate:
+        return "–", ""
+    if estimate.low is None or estimate.high is None:
+        return _number(name, estimate.value), ""
+    low, high = _number(name, estimate.low), _number(name, estimate.high)
+    return _number(name, estimate.value), f"({low} to {high})"
+
+
+def _number(name: str, value: float) -> str:
+    _, factor, decimals = _FIGURES[name]
+    return f"{value * factor:.{decimals}f}"
+
+
+def _charts(sweep: Sweep) -> Iterator[Chart]:
+    columns = len(next(iter(sweep.axes.values()), []))
+    for name, (title, factor, _) in _FIGURES.items():
+        known = [estimate for row in sweep.rows if (estimate := row.estimates[name])]
+        if not (known and columns):
+            continue
+        ends = [v for e in known for v in (e.low, e.value, e.high) if v is not None]
+        top, height = max(ends), max(ends) - min(ends) or 1 / factor
+        best, worst = sorted((f(e.value for e in known) for f in (min, max)), reverse=factor == 100)
+        series: dict[str, list[Mark | None]] = defaultdict(list)
+        for row in sweep.rows:
+            marks = series[", ".join(map(" = ".join, list(row.labels.items())[1:]))]
+            if not (e := row.estimates[name]):
+                marks.append(None)
+                continue
+            y, y_low, y_high = (
+                100 * (top - (e.value if v is None else v)) / height
+                for v in (e.value, e.low, e.high)
+            )
+            badness = (e.value - best) / (worst - best or 1)
+            x = 100 * (len(marks) + 0.5) / columns
+            marks.append(Mark(x, y, y_low, y_high, *_words(name, e), badness))
+        yield Chart(title, series, [_number(name, top - height * part) for part in (0, 0.5, 1)])
