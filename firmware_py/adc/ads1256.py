@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from firmware_py.adc.driver import (
     CORRUPT,
     GOOD,
+    LONGEST_GAP,
     LOST,
     PATIENCE_S,
     TOP_CODE,
@@ -97,13 +98,20 @@ class Ads1256:
         self._resume()
 
     def read(self, count: int) -> Conversions:
-        """Up to `count` conversions of each station."""
+        """Up to `count` conversions of each station, or those of a gap."""
         if self._trouble:
             raise self._trouble
         slots = len(self._muxes)
+        missed = int((self._port.now() - self._first_s) / CYCLE_S) - self._cycle - 1
+        count = min(missed, LONGEST_GAP) if missed > 0 else count
         cycles_s = self._first_s + (self._cycle + np.arange(count)) * CYCLE_S
         due_s = cycles_s[:, None] + np.arange(slots) * SLOT_S
-        replies, times_s = self._bus.exchange_at(self._slots(count), GAP_S, due_s, LATE_S)
+        parts = self._slots(count)
+        if missed > 0:
+            replies = np.zeros_like(np.hstack(parts))
+            times_s = np.full((due_s.size, len(parts) + 1), np.nan)
+        else:
+            replies, times_s = self._bus.exchange_at(parts, GAP_S, due_s, LATE_S)
         count = len(replies) // slots
         self._cycle += count
         replies = replies.reshape(count, slots, -1).T

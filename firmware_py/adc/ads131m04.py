@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from firmware_py.adc.driver import (
     CORRUPT,
     GOOD,
+    LONGEST_GAP,
     LOST,
     PATIENCE_S,
     AdcConfig,
@@ -35,8 +36,6 @@ GAINS = (1, 2, 4, 8, 16, 32, 64, 128)
 SINC3_S = 0.25e-3
 WINDOW = (-0.25, 0.75)
 """A frame is on time if its edge and its transfer lie this many periods from the expected edge."""
-LONGEST_GAP = 16_384
-"""Lost conversions that one `read` reports at most, to bound its memory."""
 
 
 @cache
@@ -187,7 +186,7 @@ class Ads131m04:
         frames = np.frombuffer(b"".join(replies), np.uint8).reshape(-1, len(NULL))
         codes, intact, fresh = self._inspect(frames)
         self._backlog = None if emptied else frames[:0]
-        fetched, missing = len(replies) - 1, newest + 1 - self._next
+        fetched, missing = int(fresh[len(backlog) :].sum()), newest + 1 - self._next
         in_step, self._in_step = self._in_step and emptied, emptied
         if in_step and not self._trouble and fresh.sum() == missing:
             return self._emit(codes[:, fresh], intact[fresh], fetched=fetched)

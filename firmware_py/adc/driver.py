@@ -13,6 +13,8 @@ GOOD, LOST, CORRUPT = 0, 1, 2
 TOP_CODE = 2**23 - 1
 PATIENCE_S = 0.5
 """How long a driver waits for a chip that gives nothing usable."""
+LONGEST_GAP = 16_384
+"""Lost conversions that one `read` reports at most, to bound its memory."""
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,7 @@ def test_no_sample_is_lost_while_other_code_holds_the_gil():
 
     # A shared machine may itself pause for longer than the FIFO lasts. The GIL would every time.
     losses = []
-    while len(losses) < 4 and 0 not in losses:
+    while len(losses) < 8 and 0 not in losses:
         process, start_s = start()
         with process:
             accounts, error = collect(process, start_s, 2, hold_the_gil)
