@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from importlib.metadata import version
+from importlib.util import find_spec
 from itertools import groupby
 from pathlib import Path
 
@@ -51,6 +52,11 @@ def sweep(
     """
     if seeds < 1 or not 0 <= seed < 2**62 or (jobs is not None and jobs < 1):
         raise InputError("--seeds and --jobs should be at least 1, and --seed at least 0.")
+    if cluster and not find_spec("distributed"):
+        raise InputError(
+            "--cluster needs Dask. Install the 'cluster' extra: pip install '.[cluster]' in the "
+            "checkout."
+        )
     axes = parse_axes(vary)
     for key, values in (("adc.chip", [adc.lower() for adc in adcs]), (MODEL, models)):
         if values:

@@ -16,11 +16,12 @@ from rig.errors import InputError
 from rig.recordings.content import Content, Part
 from rig.recordings.files import merge, read_file
 from rig.recordings.resample import Signal, on_grid
-from rig.recordings.stations import choose, is_horizontal
+from rig.recordings.stations import MIN_RATE_HZ, choose, is_horizontal
 from rig.recordings.stretches import Stretch, join
 from rig.tables.stamps import Calendar, utc
 
 MAX_SPAN_DAYS = 400
+_MAX_RATE_HZ = 1e6
 _BLOCK_SAMPLES = 120 * RATE_HZ
 
 PathLike = str | os.PathLike[str]
@@ -117,7 +118,7 @@ def open_recording(
     where a file has no rate. `utc_offset_h` and `day_first` settle what a table's stamps leave
     open. Times count from `origin` if it is given.
     """
-    if rate_hz is not None and not 0 < rate_hz <= 1e6:
+    if rate_hz is not None and not 0 < rate_hz <= _MAX_RATE_HZ:
         raise InputError(f"--rate {rate_hz:g} is not a sample rate in Hz.")
     files = list_files(paths)
     calendar = Calendar(utc_offset_h, day_first)
@@ -136,6 +137,9 @@ def open_recording(
                 f"--rate says {rate_hz:g} Hz, but the file has {channel} at "
                 f"{rates_hz[channel]:.5g} Hz. Leave --rate out."
             )
+        channels[channel], strays = _without_strays(channels[channel])
+        if strays:
+            notes.append(f"{channel}: {strays} samples with an absurd date or rate were skipped.")
         if is_horizontal(channel):
             notes.append(f"{channel} is horizontal, and the model knows only vertical motion.")
 
@@ -187,6 +191,20 @@ def list_files(paths: PathLike | Iterable[PathLike]) -> list[Path]:
     if not files:
         raise InputError("No recording was given.")
     return list({file.resolve(): file for file in files}.values())
+
+
+def _without_strays(parts: list[Part]) -> tuple[list[Part], int]:
+    """Drop what a damaged header put years away, if it is little, and what cannot be resampled."""
+    middle_ns = max(parts, key=lambda part: part.count).start_ns
+    near = [part for part in parts if abs(part.start_ns - middle_ns) < MAX_SPAN_DAYS * 86_400e9]
+    total = sum(part.count for part in parts)
+    kept = near if sum(part.count for part in near) > 0.95 * total else parts
+    kept = [part for part in kept if MIN_RATE_HZ / 2 < part.rate_hz <= _MAX_RATE_HZ]
+    if not kept:
+        raise InputError(
+            f"The recording's rate of {parts[0].rate_hz:g} Hz is over the limit of 1 MHz."
+        )
+    return kept, total - sum(part.count for part in kept)
 
 
 def _usual_rate_hz(parts: Sequence[Part]) -> float:

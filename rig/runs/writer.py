@@ -205,8 +205,9 @@ def _outage_notes(stations: Sequence[Station], span: Span) -> Iterator[str]:
     for station in stations:
         if station.dead:
             yield f"Station {station.name} is dead: it gave no signal, or only a constant one."
-        elif station.out_s > all_out_s + 0.1:
-            yield f"Station {station.name} had gaps of {format_duration(station.out_s)} in all."
+    if patchy := [s for s in stations if s.out_s > all_out_s + 0.1 and not s.dead]:
+        lengths = (f"{station.name} {format_duration(station.out_s)}" for station in patchy)
+        yield f"Time in gaps: {', '.join(lengths)}."
 
 
 def _to_the_millisecond(event: Event) -> Event:

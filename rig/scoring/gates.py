@@ -80,7 +80,7 @@ class Gate(Stored):
 
     @property
     def demand(self) -> str:
-        return f"{'≥' if self.unit == 'share' else '≤'} {self.show(self.limit)}"
+        return f"{'at least' if self.unit == 'share' else 'at most'} {self.show(self.limit)}"
 
     @property
     def interval(self) -> str:
@@ -96,7 +96,7 @@ class Gate(Stored):
     def explanation(self) -> str:
         """One sentence on why the gate has its outcome."""
         value = "" if self.value is None else f"{self.show(self.value)}, "
-        measured = f"{self.title}: {value}{self.evidence}; the limit is {self.demand}."
+        measured = f"{self.title}: {value}{self.evidence}; it must be {self.demand}."
         if self.more_needed is None:
             return measured
         if self.unit == "share":

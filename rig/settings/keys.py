@@ -90,7 +90,7 @@ def _allowed(field: dict[str, Any], definitions: dict[str, Any]) -> str:
             item = form.get("items") or form["prefixItems"][0]
             words.append(f"list ({_allowed(item, definitions)})")
         else:
-            limits = [f"{word} {form[key]:g}" for key, word in _LIMITS.items() if key in form]
+            limits = [f"{word} {form[key]:.10g}" for key, word in _LIMITS.items() if key in form]
             words.append(" ".join([_KINDS.get(form["type"], form["type"]), *limits]))
     return ", ".join(words)
 

@@ -62,13 +62,15 @@ def write_files(sweep: Sweep, folder: Path) -> None:
 
 
 def table(sweep: Sweep) -> list[list[str]]:
-    """With a header. A figure that no point has is left out."""
+    """A header, then two lines for each point: its figures, and their bounds."""
     names = [name for name in _FIGURES if any(row.estimates[name] for row in sweep.rows)]
-    return [[*sweep.axes, "Passed", *(_FIGURES[name][0] for name in names)]] + [
-        [*row.labels.values(), f"{row.verdicts.get('pass', 0)} of {row.sites}"]
-        + [" ".join(_words(name, row.estimates[name])).strip() for name in names]
-        for row in sweep.rows
-    ]
+    lines = [[*sweep.axes, "Pass/open/fail", *(_FIGURES[name][0] for name in names)]]
+    for row in sweep.rows:
+        verdicts = "/".join(str(row.verdicts.get(v, 0)) for v in ("pass", "inconclusive", "fail"))
+        words = [_words(name, row.estimates[name]) for name in names]
+        lines.append([*row.labels.values(), verdicts, *(value for value, _ in words)])
+        lines.append([""] * (len(sweep.axes) + 1) + [bounds for _, bounds in words])
+    return lines
 
 
 def _words(name: str, estimate: Estimate | None) -> tuple[str, str]:
@@ -77,7 +79,7 @@ def _words(name: str, estimate: Estimate | None) -> tuple[str, str]:
     if estimate.low is None or estimate.high is None:
         return _number(name, estimate.value), ""
     low, high = _number(name, estimate.low), _number(name, estimate.high)
-    return _number(name, estimate.value), f"({low} to {high})"
+    return _number(name, estimate.value), f"{low}–{high}"
 
 
 def _number(name: str, value: float) -> str:

@@ -34,13 +34,8 @@ def on_cores(tasks: Sequence[Task], jobs: int | None) -> Generator[Cell, None, N
 
 def on_cluster(tasks: Sequence[Task], address: str) -> Generator[Cell, None, None]:
     """The scheduler gives a dead worker's cells to the others."""
-    try:
-        from distributed import Client, KilledWorker, as_completed
-    except ImportError:
-        raise InputError(
-            "--cluster needs Dask. Install the 'cluster' extra: pip install '.[cluster]' in the "
-            "checkout."
-        ) from None
+    from distributed import Client, KilledWorker, as_completed
+
     try:
         client = Client(address, timeout=_PATIENCE_S, set_as_default=False)  # type: ignore[no-untyped-call]
     except ValueError as error:

@@ -32,7 +32,7 @@ def read(path: Path) -> Content:
                 sound = b"".join(record for _, record in _records(chunk))
                 traces = MS3TraceList.from_buffer(sound)
                 lost_bytes += len(chunk) - len(sound)
-            for trace in traces:
+            for trace in filter(_has_a_name, traces):
                 for segment in (s for s in trace if 0 < s.samprate < 1e7 and s.samplecnt):
                     start_ns, count = segment.starttime, segment.samplecnt
                     rate_hz = tidy_rate(segment.samprate)
@@ -46,6 +46,14 @@ def read(path: Path) -> Content:
             "damaged. Every whole record was used."
         )
     return content
+
+
+def _has_a_name(trace: Any) -> bool:
+    """Damage can leave a record with codes that are not text. Its time then shows as a gap."""
+    try:
+        return bool(trace.sourceid)
+    except UnicodeDecodeError:
+        return False
 
 
 def _channel(source_id: str) -> Channel:
@@ -62,6 +70,7 @@ def _records(data: bytes) -> Iterator[tuple[int, bytes]]:
         offset = found.start()
         try:
             length = MS3Record.parse(view[offset:]).reclen
+            MS3TraceList.from_buffer(view[offset : offset + length])  # Refuses impossible times.
         except MiniSEEDError:
             offset += 1
             continue

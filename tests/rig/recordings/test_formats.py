@@ -1,5 +1,6 @@
 import pickle
 import sys
+from itertools import pairwise
 
 import numpy as np
 import obspy
@@ -37,18 +38,28 @@ def test_miniseed_of_many_chunks_with_rubbish_in_it(save):
     assert "777 bytes" in recording.notes[0]
 
 
-@pytest.mark.parametrize("place", [slice(0, 48), slice(200, 230)], ids=["header", "data"])
-def test_a_damaged_record_is_a_gap_and_never_wrong_samples(save, counts, place):
+@pytest.mark.parametrize(
+    ("offset", "damage", "note"),
+    [
+        pytest.param(0, b"Z" * 48, "damaged", id="header"),
+        pytest.param(200, b"Z" * 30, "damaged", id="data"),
+        pytest.param(20, (1971).to_bytes(2), "absurd", id="year"),
+        pytest.param(32, b"\x80\x01\x80\x01", "damaged", id="impossible rate"),
+        pytest.param(32, b"\x00\x01\x00\x01", "absurd", id="rate"),
+        pytest.param(16, b"\xc4", "", id="channel"),
+    ],
+)
+def test_a_damaged_record_is_a_gap_and_never_wrong_samples(save, counts, offset, damage, note):
     path = save([("A", 0, counts[0])], reclen=512)
     data = bytearray(path.read_bytes())
-    memoryview(data)[512 * 9 :][place] = b"\x5a" * (place.stop - place.start)
+    memoryview(data)[512 * 9 + offset :][: len(damage)] = damage
     path.write_bytes(data)
     recording = open_recording(path)
     signal = recording.signal()[0]
     kept = ~np.isnan(signal)
     assert 0 < (~kept).sum() < 800
     np.testing.assert_array_equal(signal[kept], counts[0, kept])
-    assert "damaged" in recording.notes[0]
+    assert note in " ".join(recording.notes)
 
 
 @pytest.mark.parametrize("name", ["r.mseed", "r.sac", "r.wav", "r.npy", "r.npz", "r.csv"])
@@ -60,16 +71,17 @@ def test_a_file_with_random_damage_is_read_or_refused(save, tmp_path, short, nam
         (np.save if name == "r.npy" else np.savez)(path, short)
     else:
         save([("A", 0, short[0])], name, **{"framerate": 250} if name == "r.wav" else {})
-    whole, rng, outcomes = np.fromfile(path, np.uint8), np.random.default_rng(5), set()
+    whole, rng = np.fromfile(path, np.uint8), np.random.default_rng(5)
     for _ in range(40):
         damaged = whole[: rng.choice([len(whole), rng.integers(len(whole))])].copy()
         damaged[rng.integers(0, 700, 3).clip(max=len(damaged) - 1)] = rng.integers(0, 256, 3)
         damaged.tofile(path)
         try:
-            outcomes.add(bool(list(open_recording(path, rate_hz=250).blocks())))
+            blocks = list(open_recording(path, rate_hz=250).blocks())
         except InputError:
-            outcomes.add("refused")
-    assert outcomes & {True, "refused"}
+            continue
+        assert all(np.isfinite(block.values).all() for block in blocks)
+        assert all(a.stop <= b.start for a, b in pairwise(blocks))
 
 
 @pytest.mark.parametrize("order", "<>")
