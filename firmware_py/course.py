@@ -16,7 +16,7 @@ _TIMING_FLOOR_S = 0.03
 _SPEED_GUESS_ERROR = 0.25
 _DISCORD = 2.0
 _CHANCE = 0.5
-_INDEPENDENCE = 0.5
+INDEPENDENCE = 0.5
 _SPEED_CHANGE = 0.06
 """The usual bend of a course, as a share of the time between a hit's two neighbours."""
 
@@ -53,11 +53,8 @@ class Course:
     def class_scores(self) -> list[float]:
         """The stations hear one vehicle on one road, so their evidence is not independent."""
         weights = [1 / (1 + math.exp(1 - hit.evidence)) for hit in self.hits]
-        scale = len(weights) ** _INDEPENDENCE / sum(weights)
-        said = (
-            hit.logits_at(1 / self.slowness) if self.measured else hit.log_shares
-            for hit in self.hits
-        )
+        scale = len(weights) ** INDEPENDENCE / sum(weights)
+        said = (hit.logits_at(1 / self.slowness) for hit in self.hits)
         logits = [scale * sum(map(mul, weights, each)) for each in zip(*said, strict=True)]
         shares = [math.exp(logit - max(logits)) for logit in logits]
         return [share / sum(shares) for share in shares]

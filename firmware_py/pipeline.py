@@ -77,7 +77,10 @@ class Pipeline:
         vehicles = self._take(nothing, nothing.astype(bool))
         self._frame += skipped
         self._stop = start
-        return vehicles + self._tracker.advance((), self._frame - 1)
+        vehicles += self._tracker.advance((), self._frame - 1)
+        if skipped:
+            self._tracker.expectation.resume(start / RATE_HZ)
+        return vehicles
 
     def _take(self, values: Floats, valid: Flags) -> list[Vehicle]:
         self._stop += values.shape[1]

@@ -13,17 +13,21 @@ from itertools import count, islice
 
 from firmware_py.course import SLOWEST_MPS, Course
 from firmware_py.evidence import History
+from firmware_py.expectation import SURE, Expectation
 from firmware_py.frames import STEP_S
 from firmware_py.hits import Hit
 from firmware_py.tracks import Track, Tracks
 from firmware_py.vehicle import CLASSES, UNCLASSIFIED, Vehicle
 
 # Supports are log likelihood ratios.
-_NEEDED_ALONE, _NEEDED, _NEEDED_PER_FURTHER_STATION = 2.2, 3.5, 0.7
-_STRONG_MARGIN = 1.5
+_PER_FURTHER_STATION = 0.7
+_ALONE = (2.0, 1.3)
+_PROMPT = 5.0
+_ECHO_WAIT_S = 4.5
 _MOST_WITHOUT_A_HIT = -0.5
 _HIDDEN = 0.0
 """A station that heard another vehicle at the time says nothing, either way."""
+_SPARE = 2.0
 _HOPE = 0.8
 """What a track may expect of a station that has yet to answer, as a share of its hits' mean."""
 _GRACE_S = 0.25
@@ -43,13 +47,13 @@ class _Standing:
     """When the vehicle passes the last station that can speak of it."""
 
     @property
-    def spare(self) -> float:
-        """Its support above what a vehicle needs. Among several stations, one is never enough."""
+    def strength(self) -> float:
+        """Its support, on the scale of three stations. Among several, one is never enough."""
         if self.listening == 1:
-            return self.support - _NEEDED_ALONE
+            return _ALONE[0] * (self.support - _ALONE[1])
         if len(self.course.hits) == 1:
             return -math.inf
-        return self.support - _NEEDED - _NEEDED_PER_FURTHER_STATION * max(self.listening - 3, 0)
+        return self.support - _PER_FURTHER_STATION * max(self.listening - 3, 0)
 
     @property
     def hope(self) -> float:
@@ -69,10 +73,14 @@ class Tracker:
             sorted(set(stations) - {own}, key=lambda s: abs(positions_m[s] - positions_m[own]))
             for own in stations
         ]
-        memory_s = (max(positions_m) - min(positions_m)) / SLOWEST_MPS + 2 * self._late_s
+        memory_s = (
+            (max(positions_m) - min(positions_m)) / SLOWEST_MPS + 2 * self._late_s + _ECHO_WAIT_S
+        )
         self._memory = math.ceil(memory_s / STEP_S)
         self.history = History(len(positions_m), lags_s, 2 * self._memory)
         self._tracks = Tracks(self._positions_m, lags_s[1], memory_s)
+        self._mean_m = sum(self._positions_m) / len(positions_m)
+        self.expectation = Expectation()
         self._due: list[tuple[int, int, Track]] = []
         self._order = count()
 
@@ -103,12 +111,20 @@ class Tracker:
                 due = max(math.ceil(again_s / STEP_S), frame + 1)
                 heapq.heappush(self._due, (due, next(self._order), track))
                 continue
-            if standing and standing.spare >= 0:
+            if standing and self._enough(standing):
                 vehicles.append(self._vehicle(track, standing, frame))
+                self.expectation.add(vehicles[-1].time_s, standing.strength)
                 for sighting in track.sightings:
                     sighting.taken |= sighting.free(frame)
             track.open = False
         return vehicles
+
+    def _enough(self, standing: _Standing) -> bool:
+        strength = standing.strength
+        return strength >= SURE or (
+            strength > 0
+            and strength >= self.expectation.needed(standing.course.time_s(self._mean_m), strength)
+        )
 
     def _standing(self, track: Track, frame: int) -> _Standing | None:
         """None once a track of several sightings has fewer than two left."""
@@ -139,12 +155,13 @@ class Tracker:
         if standing.awaited:
             return standing.answered_s + self._early_s
         settled_s = standing.answered_s + self._late_s
-        doubtful = standing.spare < _STRONG_MARGIN or standing.listening == 1
-        if doubtful and frame * STEP_S < settled_s:
+        if (standing.strength < SURE or standing.listening == 1) and frame * STEP_S < settled_s:
             return settled_s
-        if standing.spare >= 0 and self._outbid(track, standing, frame):
-            return (frame + 0.5) * STEP_S
-        return None
+        if not self._enough(standing):
+            return None
+        if standing.strength < _PROMPT and frame * STEP_S < settled_s + _ECHO_WAIT_S:
+            return settled_s + _ECHO_WAIT_S
+        return (frame + 0.5) * STEP_S if self._outbid(track, standing, frame) else None
 
     def _outbid(self, track: Track, standing: _Standing, frame: int) -> bool:
         """Whether another track may yet make better use of one of its hits."""
@@ -153,21 +170,23 @@ class Tracker:
             for rival in sighting.tracks:
                 # Any hit could be a new vehicle's first. That matters only if all hangs on it.
                 if len(rival.sightings) == 1:
-                    harmless = standing.spare > sighting.hit.evidence
+                    harmless = standing.strength - sighting.hit.evidence > _SPARE
                 else:
                     harmless = own.issuperset(rival.sightings)
                 if harmless or rival in seen:
                     continue
                 seen.add(rival)
                 other = self._standing(rival, frame)
-                if other and (other.awaited or other.spare >= 0) and other.hope > standing.support:
+                # A lone hit is seldom up for judgement, so it holds nobody up once it is answered.
+                viable = other and (other.awaited or (rival.sightings[1:] and self._enough(other)))
+                if other and viable and other.hope > standing.support:
                     return True
         return False
 
     def _vehicle(self, track: Track, standing: _Standing, frame: int) -> Vehicle:
         course, positions_m = standing.course, self._positions_m
         times_s = {hit.station: hit.time_s for hit in course.hits}
-        time_s = course.time_s(sum(positions_m) / len(positions_m))
+        time_s = course.time_s(self._mean_m)
         last_s = max(map(course.time_s, positions_m))
         if not course.measured:
             reverse = self._standing(Track(track.sightings, -track.direction), frame)

@@ -10,6 +10,7 @@ from scipy import fft
 from firmware_py import features
 from firmware_py.frames import HOP, framed
 from firmware_py.samples import RATE_HZ
+from model.clutter import clutter
 from model.dataset import Record
 from simulator.seeds import log_uniform
 from simulator.shaping import Signal, fade, frequencies_hz
@@ -37,7 +38,13 @@ class View:
 
 
 def view(
-    record: Record, station: int, start: int, noise: Sequence[Record], rng: np.random.Generator
+    record: Record,
+    station: int,
+    start: int,
+    noise: Sequence[Record],
+    rng: np.random.Generator,
+    *,
+    cluttered: bool,
 ) -> View:
     """An augmented view from sample `start`. `noise` holds records without vehicles."""
     taken = int(rng.choice(_STRETCHED)) if rng.random() < 0.2 else SAMPLES
@@ -47,6 +54,9 @@ def view(
         first = rng.integers(other.shape[1] - taken)
         gain = np.float32(1e6 * log_uniform(rng, 0.1, 1.5))
         microvolts += other[rng.integers(len(other)), first : first + taken] * gain
+    if cluttered and rng.random() < 0.3:
+        for _ in range(rng.integers(1, 4)):
+            microvolts += clutter(microvolts, rng)
     microvolts[: len(_EDGE)] *= _EDGE
     microvolts[-len(_EDGE) :] *= _EDGE[::-1]
     spectrum = fft.rfft(microvolts)[: len(_HZ)]

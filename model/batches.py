@@ -41,7 +41,9 @@ class Sampler:
         self._records = records
         self._noise = [record for record in records if not len(record.passes)]
 
-    def batch(self, rng: np.random.Generator, views: int, *, paired: bool = False) -> Batch:
+    def batch(
+        self, rng: np.random.Generator, views: int, *, paired: bool = False, cluttered: bool = True
+    ) -> Batch:
         """With `paired`, views 2i and 2i + 1 show the same traffic, mostly from two stations."""
         made = []
         while len(made) < views:
@@ -49,7 +51,7 @@ class Sampler:
             stations, samples = record.volts.shape
             start = int(rng.integers(samples - LONGEST + 1))
             for station in rng.integers(stations, size=1 + paired):
-                made.append(view(record, station, start, self._noise, rng))
+                made.append(view(record, station, start, self._noise, rng, cluttered=cluttered))
         columns = zip(*map(_targets, made), strict=True)
         return Batch(*(torch.from_numpy(np.stack(column)) for column in columns))
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from firmware_py import features, outputs
 from firmware_py.bundle import bundled
-from model.network import Convolution, Network
+from model.network import CONTEXT, Convolution, Network
 from model.tflite import Graph, Range
 
 _OUTPUT_LIMITS = (-12.7, 12.7)
@@ -19,7 +19,7 @@ _UNCLIPPED = 0.99995
 def exported(network: Network, calibration: torch.Tensor, provenance: Mapping[str, Any]) -> bytes:
     """The model file. `calibration` holds typical features: (views, frames, width)."""
     network.eval()
-    graph = Graph(network.context + 1, features.WIDTH, features.LIMITS)
+    graph = Graph(CONTEXT + 1, features.WIDTH, features.LIMITS)
     node = graph.input
     with torch.no_grad():
         x = network.padded(calibration)

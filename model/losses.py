@@ -26,11 +26,19 @@ def info_nce(embeddings: torch.Tensor, groups: torch.Tensor, temperature: float)
 
 
 def same_vehicle_loss(projected: torch.Tensor, batch: Batch) -> torch.Tensor:
-    """Draw together two views of one vehicle, each taken at its closest approach. No class is used."""
+    """Draw together two views of one vehicle at its closest approach. No class is used."""
     passing = (batch.offset_s[..., -1].abs() < STEP_S / 2) & batch.recorded[..., -1]
     pair = torch.arange(len(projected))[:, None] // 2
     vehicle = pair * 10_000 + batch.vehicle[..., -1]
     return info_nce(projected[passing], vehicle[passing], 0.1)
+
+
+def at_speed(said: torch.Tensor, log_speed: torch.Tensor) -> torch.Tensor:
+    """The vehicle classes' logits at a measured speed; at the network's own guess for NaN."""
+    surprise = (log_speed - said[..., outputs.LOG_SPEED].detach()).nan_to_num()
+    u = 2 * (surprise / outputs.SPEED_SURPRISE).clamp(-1, 1)[..., None]
+    constant, slope, curvature = said[..., outputs.BY_SPEED].chunk(3, dim=-1)
+    return constant + u * (slope + u * curvature)
 
 
 def task_losses(out: torch.Tensor, batch: Batch) -> dict[str, torch.Tensor]:
@@ -47,14 +55,10 @@ def task_losses(out: torch.Tensor, batch: Batch) -> dict[str, torch.Tensor]:
     log_spread = said[:, outputs.LOG_SPREAD]
     error = (said[:, outputs.OFFSET] - batch.offset_s[near]).abs() / outputs.TYPICAL_SPREAD_S
     log_speed = (batch.speed_mps[near] / outputs.TYPICAL_SPEED_MPS).log()
-    surprise = (
-        log_speed + _SPEED_ERROR * torch.randn_like(log_speed) - said[:, outputs.LOG_SPEED].detach()
-    )
-    u = 2 * (surprise / outputs.SPEED_SURPRISE).clamp(-1, 1)[:, None]
-    constant, slope, curvature = said[:, outputs.BY_SPEED].chunk(3, dim=1)
+    measured = log_speed + _SPEED_ERROR * torch.randn_like(log_speed)
     label = batch.label[near]
     named = functional.cross_entropy(said[:, outputs.VEHICLE_LOGITS], label, reduction="sum")
-    timed = functional.cross_entropy(constant + u * (slope + u * curvature), label, reduction="sum")
+    timed = functional.cross_entropy(at_speed(said, measured), label, reduction="sum")
     log_mass = (batch.mass_kg[near] / 1500).log()
     lane = functional.binary_cross_entropy_with_logits(
         said[:, FAR_LANE], batch.lane[near] - 1, reduction="sum"

@@ -8,6 +8,8 @@ from firmware_py.outputs import LAGS_S, PER_MOMENT
 
 CHANNELS = 72
 DILATIONS = (1, 2, 4, 8, 1, 2, 4)
+CONTEXT = 2 * (1 + sum(DILATIONS))
+"""The earlier frames that each output frame needs."""
 LOG_MASS, FAR_LANE = PER_MOMENT, PER_MOMENT + 1
 """Outputs that only guide training, and are left out of the model file."""
 TRAINED_PER_MOMENT = PER_MOMENT + 2
@@ -55,11 +57,10 @@ class Network(nn.Module):
         ]
         self.encoder = nn.Sequential(*self.layers)
         self.head = nn.Linear(96, len(LAGS_S) * TRAINED_PER_MOMENT)
-        self.context = sum(layer.context for layer in self.layers)
 
     def padded(self, x: torch.Tensor) -> torch.Tensor:
         """From (views, frames, width) to time first, after a gap as long as the context."""
-        return nn.functional.pad(x.transpose(0, 1), (0, 0, 0, 0, self.context, 0)).contiguous()
+        return nn.functional.pad(x.transpose(0, 1), (0, 0, 0, 0, CONTEXT, 0)).contiguous()
 
     def embed(self, x: torch.Tensor) -> torch.Tensor:
         """From features (views, frames, width) to the encoder's (views, frames, channels)."""

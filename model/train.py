@@ -14,6 +14,8 @@ from model.network import Network
 from simulator.seeds import TrainingSeed, stream
 
 _PRETRAINING_SHARE = 0.03
+_TIDY_SHARE = 0.3
+"""Of the fine-tuning, before backgrounds get their clutter."""
 _CALIBRATION_VIEWS = 96
 
 
@@ -38,8 +40,11 @@ def train(
     def batches(stage: str, views: int = VIEWS) -> Callable[[int], Batch]:
         def batch(step: int) -> Batch:
             rng = stream(TrainingSeed(seed, step), stage)
+            first = stage == "pre-training"
             torch.manual_seed(int(rng.integers(2**62)))
-            return sampler.batch(rng, views, paired=stage == "pre-training")
+            return sampler.batch(
+                rng, views, paired=first, cluttered=not first and step >= steps * _TIDY_SHARE
+            )
 
         return batch
 
@@ -67,5 +72,5 @@ def train(
         "steps": steps,
         "torch": str(torch.__version__),
     }
-    calibration = batches("calibration", _CALIBRATION_VIEWS)(0).features
+    calibration = batches("calibration", _CALIBRATION_VIEWS)(steps).features
     return exported(network, calibration, {**provenance, **made})

@@ -37,7 +37,8 @@ def test_traffic_from_the_real_sumo_passes_when_its_own_detectors_say(tmp_path):
             <edge id="back" from="e" to="w" speed="11"/></edges>""",
         "r.xml": """<routes><vType id="city_bus" vClass="bus"/>
             <flow id="cars" from="out" to="out" begin="0" end="30" number="4"/>
-            <flow id="buses" type="city_bus" from="back" to="back" end="30" number="2"/></routes>""",
+            <flow id="buses" type="city_bus" from="back" to="back" end="30" number="2"/>
+            </routes>""",
         "a.xml": """<additional><instantInductionLoop id="o" lane="out_0" pos="150" file="l.xml"/>
             <instantInductionLoop id="b" lane="back_0" pos="150" file="l.xml"/></additional>""",
     }

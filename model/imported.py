@@ -1,0 +1,48 @@
+"""From a model file back to a network that can go on learning."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from ai_edge_litert import schema_py_generated as schema
+
+from firmware_py import features, outputs
+from firmware_py.bundle import Model
+from firmware_py.errors import ModelError
+from model.network import Network
+
+
+def imported(model: Model) -> Network:
+    """The default network with this file's weights. Its normalisation is folded in, and fixed."""
+    network = Network().eval()
+    found = _convolutions(model.network)
+    expected = [(*layer.linear.weight.shape,) for layer in network.layers]
+    if model.features != features.SETTINGS or [(*w.shape,) for w, _ in found[:-1]] != expected:
+        raise ModelError("Only a model that `rig train` or `rig adapt` made can be adapted.")
+    with torch.no_grad():
+        for layer, (weights, bias) in zip(network.layers, found, strict=False):
+            layer.linear.weight.copy_(weights)
+            layer.norm.weight.fill_((1 + layer.norm.eps) ** 0.5)
+            layer.norm.bias.copy_(bias)
+        for parameter, rows in zip(network.head.parameters(), found[-1], strict=True):
+            moments = parameter.zero_().view(len(outputs.LAGS_S), -1, parameter[0].numel())
+            stretched = rows.view(len(moments), outputs.PER_MOMENT, -1)
+            moments[:, : outputs.PER_MOMENT] = stretched / torch.tensor(outputs.STRETCH)[:, None]
+    return network
+
+
+def _convolutions(flatbuffer: bytes) -> list[tuple[torch.Tensor, torch.Tensor]]:
+    """Each convolution's weights (outputs, taps × inputs) and bias."""
+    model = schema.ModelT.InitFromPackedBuf(flatbuffer)
+    graph = model.subgraphs[0]
+
+    def real(index: int, kind: Any) -> torch.Tensor:
+        tensor = graph.tensors[index]
+        codes = model.buffers[tensor.buffer].data.view(kind).reshape(tensor.shape[0], -1)
+        return torch.from_numpy((codes * tensor.quantization.scale[:, None]).astype(np.float32))
+
+    return [
+        (real(operator.inputs[1], np.int8), real(operator.inputs[2], "<i4")[:, 0])
+        for operator in graph.operators
+        if model.operatorCodes[operator.opcodeIndex].builtinCode == schema.BuiltinOperator.CONV_2D
+    ]

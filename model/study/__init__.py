@@ -1,0 +1,1 @@
+"""The reference paper's method, baselines and experiments, beside our own network."""

@@ -1,0 +1,1 @@
+"""The way from a user's recordings and labels to passes that a network can learn from."""

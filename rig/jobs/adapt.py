@@ -1,0 +1,149 @@
+"""Fit a model to one site, from its recordings and a few labels."""
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from firmware_py.bundle import DEFAULT_MODEL, load_model
+from firmware_py.vehicle import Vehicle
+from rig.adapt import examples, suggestions
+from rig.adapt.examples import Example
+from rig.errors import InputError, as_input_errors
+from rig.jobs.resumable import resumable
+from rig.jobs.sources import Names, Positions, open_source
+from rig.jobs.train import MODEL, Stages, require_training_extra
+from rig.recordings.recording import PathLike
+from rig.scoring.matching import match
+from rig.tables.stamps import Calendar
+from simulator.truth import Event
+
+SUGGESTIONS, SUMMARY = "to-label.csv", "adapt.json"
+FEWEST_PER_CLASS = 4
+_MOST_UNLABELLED, _BACKGROUND_MOMENTS = 600, 150
+_COUNT_CHANGE = 0.04
+
+
+@dataclass
+class Adaptation:
+    """What `adapt` did. Without labels it only suggests passes."""
+
+    folder: str
+    found: int
+    suggested: int
+    labels: dict[str, int] = field(default_factory=dict)
+    held_out: int = 0
+    right_before: int = 0
+    right_after: int = 0
+    adapted: bool = False
+    reason: str = ""
+    """Why the model in the folder is the original, if it is."""
+    model: str | None = None
+    format_version: int = 1
+
+
+@as_input_errors()
+def adapt(
+    recordings: PathLike | Iterable[PathLike],
+    *,
+    labels: PathLike | None = None,
+    model: PathLike | None = None,
+    stations: Names = None,
+    positions: Positions = None,
+    rate_hz: float | None = None,
+    utc_offset_h: float = 0,
+    day_first: bool | None = None,
+    use_unlabelled: bool = True,
+    seed: int = 0,
+    out: PathLike | None = None,
+    force: bool = False,
+    progress: Stages | None = None,
+) -> Adaptation:
+    """`labels` is a truth file of some of the recording's passes, or a folder of clips by class."""
+    progress = progress or (lambda *_: None)
+    if labels is not None:
+        require_training_extra("adapt")
+    if not 0 <= seed <= 2**32:
+        raise InputError(f"--seed must lie from 0 to {2**32:,}, not {seed:,}.")
+    original = load_model(None if model is None else Path(model))
+    one = isinstance(recordings, str | os.PathLike)
+    paths = [Path(path) for path in ([recordings] if one else recordings)]  # type: ignore[arg-type,union-attr]
+    source = open_source(
+        paths,
+        stations=stations,
+        positions=positions,
+        rate_hz=rate_hz,
+        utc_offset_h=utc_offset_h,
+        day_first=day_first,
+    )
+    events: list[Event] = []
+    clips: list[Example] = []
+    if labels is not None and Path(labels).is_dir():
+        clips = examples.clip_examples(Path(labels), original, rate_hz)
+    elif labels is not None:
+        events = examples.read_labels(Path(labels), source, Calendar(utc_offset_h, day_first))
+
+    results = [SUGGESTIONS, SUMMARY, *([] if labels is None else [MODEL])]
+    inputs = [Path(each) for each in (labels, model) if each is not None]
+    with resumable(out, "adapt", None, results, force=force, inputs=inputs) as (folder, work):
+        progress("Finding passes", 0)
+        found = examples.vehicles_in(source, original)
+        labelled, others = examples.labelled_examples(events, source, found)
+        suggested = suggestions.worth_labelling(others)
+        suggestions.write_suggestions(work / SUGGESTIONS, suggested, source.recording)
+        result = Adaptation(str(folder), len(found), len(suggested))
+        if labels is not None:
+            labelled += clips
+            result.labels = examples.refuse_too_few(
+                [each.label for each in labelled], FEWEST_PER_CLASS, Path(labels)
+            )
+            from rig.adapt.learning import learn
+
+            rng, recording = np.random.default_rng(seed), source.recording
+            chosen = rng.permutation(len(others))[: _MOST_UNLABELLED * use_unlabelled]
+            unlabelled = [examples.example_of(source, others[index]) for index in chosen]
+            background = [
+                Example(recording, dict.fromkeys(range(len(recording.stations)), at), None)
+                for at in rng.uniform(0, recording.duration_s, _BACKGROUND_MOMENTS)
+            ]
+            provenance = {
+                "trained_on": "simulation, then a site's recordings",
+                "command": "rig adapt",
+                "seed": seed,
+                "labels": result.labels,
+                "unlabelled_passes": len(unlabelled),
+                "adapted_from": original.sha256,
+            }
+            learnt = learn(original, labelled, unlabelled, background, seed, provenance, progress)
+            (work / MODEL).write_bytes(learnt.content)
+            result.held_out, result.model = learnt.held_out, str(folder / MODEL)
+            result.right_before, result.right_after = learnt.right_before, learnt.right_after
+            if learnt.right_after <= learnt.right_before:
+                result.reason = "the adapted one named no more of the held-out passes rightly"
+            else:
+                progress("Checking the count", 0)
+                now = examples.vehicles_in(source, load_model(work / MODEL))
+                result.reason = _worse_count(found, now, events)
+            result.adapted = not result.reason
+            if result.reason:
+                (work / MODEL).write_bytes(Path(model or DEFAULT_MODEL).read_bytes())
+        (work / SUMMARY).write_text(json.dumps(asdict(result), indent=2), encoding="utf-8")
+    return result
+
+
+def _worse_count(before: Sequence[Vehicle], after: Sequence[Vehicle], labels: list[Event]) -> str:
+    """Why the adapted model must not count in place of the original, or nothing."""
+    vehicles_s = [event.time_s for event in labels if event.label != "noise"]
+    had, has = (len(match(vehicles_s, [v.time_s for v in each])) for each in (before, after))
+    allowed = 1 + _COUNT_CHANGE * len(vehicles_s)
+    if had - has > allowed:
+        return f"the adapted one finds {has} of the labelled vehicles, and the original {had}"
+    # Rows labelled noise ask for that share of the detections to go.
+    unwanted = 1 - len(vehicles_s) / len(labels) if labels else 0
+    allowed = 2 + _COUNT_CHANGE * len(before)
+    if not -allowed - unwanted * len(before) <= len(after) - len(before) <= allowed:
+        return f"the adapted one counts {len(after)} vehicles, and the original {len(before)}"
+    return ""
