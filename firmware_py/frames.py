@@ -29,7 +29,7 @@ def framed(values: Floats, valid: Flags, window: int) -> tuple[Floats, Flags]:
     rows, count, _ = frames.shape
     pieces = values[:, window % HOP : window + (count - 1) * HOP].reshape(rows, -1, _STUCK)
     stuck = (pieces == pieces[:, :, :1]).all(axis=2)
-    fit = ~sliding_window_view(stuck, window // HOP * 2, axis=1)[:, ::2].any(axis=2)
+    fit = ~np.asarray(sliding_window_view(stuck, window // HOP * 2, axis=1)[:, ::2].any(axis=2))
     if valid.all():
         return frames, fit
 

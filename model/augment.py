@@ -50,7 +50,7 @@ def view(
     taken = int(rng.choice(_STRETCHED)) if rng.random() < 0.2 else SAMPLES
     microvolts = record.volts[station, start : start + taken] * np.float32(1e6)
     if noise and rng.random() < 0.2:
-        other = noise[rng.integers(len(noise))].volts
+        other = noise[int(rng.integers(len(noise)))].volts
         first = rng.integers(other.shape[1] - taken)
         gain = np.float32(1e6 * log_uniform(rng, 0.1, 1.5))
         microvolts += other[rng.integers(len(other)), first : first + taken] * gain

@@ -45,9 +45,9 @@ class Sampler:
         self, rng: np.random.Generator, views: int, *, paired: bool = False, cluttered: bool = True
     ) -> Batch:
         """With `paired`, views 2i and 2i + 1 show the same traffic, mostly from two stations."""
-        made = []
+        made: list[View] = []
         while len(made) < views:
-            record = self._records[rng.integers(len(self._records))]
+            record = self._records[int(rng.integers(len(self._records)))]
             stations, samples = record.volts.shape
             start = int(rng.integers(samples - LONGEST + 1))
             for station in rng.integers(stations, size=1 + paired):

@@ -19,7 +19,7 @@ def clutter(signal: Signal, rng: np.random.Generator) -> Signal:
     def wandering(period_s: float, sigma: float) -> Signal:
         knots = np.exp(rng.normal(0, sigma, 2 + int(samples / RATE_HZ / period_s)))
         at = np.arange(samples) * ((len(knots) - 1) / samples)
-        return np.interp(at, np.arange(len(knots)), knots).astype(np.float32)
+        return np.asarray(np.interp(at, np.arange(len(knots)), knots), np.float32)
 
     envelope = wandering(log_uniform(rng, 0.7, 6), rng.uniform(0.4, 1.1))
     if rng.random() < 0.5:

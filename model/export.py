@@ -43,7 +43,7 @@ def _folded(layer: Convolution) -> tuple[NDArray[Any], NDArray[Any]]:
     assert norm.running_mean is not None
     assert norm.running_var is not None
     gain = norm.weight / (norm.running_var + norm.eps).sqrt()
-    weights = (layer.linear.weight * gain[:, None]).unflatten(1, (layer.taps, -1))
+    weights = torch.unflatten(layer.linear.weight * gain[:, None], 1, (layer.taps, -1))
     return weights.numpy(), (norm.bias - gain * norm.running_mean).numpy()
 
 

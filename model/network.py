@@ -33,11 +33,11 @@ class Convolution(nn.Module):
         """The convolution alone: from (frames, views, inputs) to (fewer frames, views, outputs)."""
         frames, views, inputs = x.shape
         rows, flat = (frames - self.context) * views, x.flatten(0, 1)
-        first, *others = self.linear.weight.split(inputs, dim=1)
+        first, *others = torch.split(self.linear.weight, inputs, dim=1)
         y = flat[:rows] @ first.T
         for tap, weight in enumerate(others, 1):
             y = y.addmm_(flat[tap * self.dilation * views :][:rows], weight.T)
-        return torch.relu_(self.norm(y)).unflatten(0, (-1, views))
+        return torch.unflatten(torch.relu_(self.norm(y)), 0, (-1, views))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         """The branch, plus the newest input where the widths agree."""
@@ -69,5 +69,4 @@ class Network(nn.Module):
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         """From features to (views, frames, moments, TRAINED_PER_MOMENT)."""
-        out: torch.Tensor = self.head(self.embed(x))
-        return out.unflatten(2, (len(LAGS_S), -1))
+        return torch.unflatten(self.head(self.embed(x)), 2, (len(LAGS_S), -1))

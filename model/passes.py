@@ -69,3 +69,9 @@ class Passes:
     def sample(self, count: int) -> "Passes":
         """That many passes, or all if there are fewer, by torch's generator."""
         return self[torch.randperm(len(self))[:count]]
+
+
+def calibration(*kinds: Passes) -> torch.Tensor:
+    """Typical features for the int8 export, from each kind of pass."""
+    typical = [each.sample(100) for each in kinds]
+    return torch.cat([each.features[each.heard] for each in typical])

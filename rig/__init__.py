@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rig.errors import BenchError, InputError
+    from rig.jobs.adapt import adapt
+    from rig.jobs.bundle import bundle
     from rig.jobs.classify import classify
     from rig.jobs.simulate import simulate, synth
+    from rig.jobs.study import study
     from rig.jobs.sweep import sweep
     from rig.jobs.train import train
     from rig.recordings.recording import Recording, open_recording
@@ -25,12 +28,15 @@ __all__ = [
     "Recording",
     "Run",
     "Scenario",
+    "adapt",
+    "bundle",
     "classify",
     "compare",
     "load_scenario",
     "open_recording",
     "open_run",
     "simulate",
+    "study",
     "sweep",
     "synth",
     "train",
@@ -38,8 +44,11 @@ __all__ = [
 
 _MODULES = {
     "rig.errors": ("BenchError", "InputError"),
+    "rig.jobs.adapt": ("adapt",),
+    "rig.jobs.bundle": ("bundle",),
     "rig.jobs.classify": ("classify",),
     "rig.jobs.simulate": ("simulate", "synth"),
+    "rig.jobs.study": ("study",),
     "rig.jobs.sweep": ("sweep",),
     "rig.jobs.train": ("train",),
     "rig.recordings.recording": ("Recording", "open_recording"),

@@ -39,12 +39,12 @@ def _rise(samples: int) -> Signal:
 
 def frequencies_hz(samples: int) -> NDArray[np.float64]:
     """The frequencies of a real FFT of that many samples."""
-    return np.arange(samples // 2 + 1) * (RATE_HZ / samples)
+    return np.arange(samples // 2 + 1, dtype=np.float64) * np.float64(RATE_HZ / samples)
 
 
 def impulse_response(spectrum: NDArray[Any]) -> Signal:
     """The taps of a spectrum along the last axis, delayed by `PRECURSOR` samples."""
-    return np.roll(fft.irfft(spectrum), PRECURSOR, axis=-1).astype(np.float32)
+    return np.asarray(np.roll(fft.irfft(spectrum), PRECURSOR, axis=-1), np.float32)
 
 
 def coloured(rng: np.random.Generator, amplitude: NDArray[Any], rows: int) -> Signal:

@@ -38,7 +38,7 @@ def _hybrid(window: Signal, rng: np.random.Generator) -> Signal:
 
 
 def jostled(window: Signal, rng: np.random.Generator) -> Signal:
-    """Ours, for a network that hears frequencies: a shift of up to 0.4 s, a tilt, and some noise."""
+    """Ours, for a network that hears frequencies: a shift of up to 0.4 s, a tilt and noise."""
     tilted = window + np.float32(rng.uniform(-0.3, 0.3)) * np.roll(window, 1)
     noise = rng.standard_normal(len(window), np.float32) * np.float32(rng.uniform(0, 0.02))
     shifted = np.pad(tilted, 100, mode="reflect")[rng.integers(201) :][: len(window)]

@@ -34,9 +34,8 @@ def preprocessed(signal: Signal) -> Signal:
 
 
 def _level(signal: Signal) -> Signal:
-    return np.log(band_passed(signal, BAND_HZ).std(axis=1, keepdims=True) + 1e-30).astype(
-        np.float32
-    )
+    level = band_passed(signal, BAND_HZ).std(axis=1, keepdims=True)
+    return np.asarray(np.log(level + 1e-30), np.float32)
 
 
 def _normalised(signal: Signal) -> Signal:
@@ -51,7 +50,7 @@ def _features(signal: Signal) -> Signal:
 
 @dataclass(frozen=True)
 class Method:
-    """Windows go through `before`, then the augmentation, then `after`, and into what `make` makes."""
+    """Windows go through `before`, the augmentation and `after`, into what `make` makes."""
 
     make: Callable[[], Any]
     positives: str | None = None
@@ -129,11 +128,11 @@ class Trained:
             return x
         with torch.no_grad():
             return torch.cat(
-                [self.model.eval()(part) for part in torch.from_numpy(x).split(16)]
+                [self.model.eval()(part) for part in torch.split(torch.from_numpy(x), 16)]
             ).numpy()
 
     def cost(self, window: Signal) -> tuple[int, int]:
-        """Multiply-adds for one window after preprocessing, and bytes of weights and activations."""
+        """Multiply-adds for one window once preprocessed; bytes of weights and activations."""
         if not isinstance(self.model, networks.Embedder):
             stored = (getattr(self.model, n, ()) for n in ("support_vectors_", "theta_", "var_"))
             operations = sum(map(np.size, stored)) or np.size(self.model.coef_)

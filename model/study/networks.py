@@ -84,7 +84,7 @@ class Lstm(Embedder):
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         state, outputs = None, []
-        for step in (4 * (x - x.mean(dim=1, keepdim=True))).split(25, dim=1):
+        for step in torch.split(4 * (x - x.mean(dim=1, keepdim=True)), 25, dim=1):
             outputs.append((state := self.cell(step, state))[0])
         return torch.stack(outputs).mean(dim=0)
 

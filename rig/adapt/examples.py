@@ -23,6 +23,7 @@ from simulator.truth import Event
 
 MAX_LABELS = 5000
 _LONGEST_CLIP_S = 120
+_BACKGROUND_MOMENTS = 150
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,13 @@ def example_of(source: Source, vehicle: Vehicle) -> Example:
     """A found vehicle, still unlabelled."""
     times_s = {s: at for s, at in enumerate(vehicle.station_times_s) if at is not None}
     return Example(source.recording, times_s, vehicle.speed_kmh)
+
+
+def background_examples(recording: Recording, rng: np.random.Generator) -> list[Example]:
+    """Random moments, whatever they hold."""
+    stations = range(len(recording.stations))
+    moments_s = rng.uniform(0, recording.duration_s, _BACKGROUND_MOMENTS)
+    return [Example(recording, dict.fromkeys(stations, at), None) for at in moments_s]
 
 
 def read_labels(path: Path, source: Source, calendar: Calendar) -> list[Event]:

@@ -10,12 +10,12 @@ import numpy as np
 
 from firmware_py.bundle import DEFAULT_MODEL, load_model
 from firmware_py.vehicle import Vehicle
-from rig.adapt import examples, suggestions
-from rig.adapt.examples import Example
 from rig.errors import InputError, as_input_errors
 from rig.jobs.resumable import resumable
 from rig.jobs.sources import Names, Positions, open_source
 from rig.jobs.train import MODEL, Stages, require_training_extra
+from rig.labelling import examples, suggestions
+from rig.labelling.examples import Example
 from rig.recordings.recording import PathLike
 from rig.scoring.matching import match
 from rig.tables.stamps import Calendar
@@ -23,7 +23,7 @@ from simulator.truth import Event
 
 SUGGESTIONS, SUMMARY = "to-label.csv", "adapt.json"
 FEWEST_PER_CLASS = 4
-_MOST_UNLABELLED, _BACKGROUND_MOMENTS = 600, 150
+_MOST_UNLABELLED = 600
 _COUNT_CHANGE = 0.04
 
 
@@ -56,7 +56,6 @@ def adapt(
     rate_hz: float | None = None,
     utc_offset_h: float = 0,
     day_first: bool | None = None,
-    use_unlabelled: bool = True,
     seed: int = 0,
     out: PathLike | None = None,
     force: bool = False,
@@ -100,15 +99,13 @@ def adapt(
             result.labels = examples.refuse_too_few(
                 [each.label for each in labelled], FEWEST_PER_CLASS, Path(labels)
             )
-            from rig.adapt.learning import learn
+            from model.held_out import learn
+            from rig.labelling.cutting import cut
 
-            rng, recording = np.random.default_rng(seed), source.recording
-            chosen = rng.permutation(len(others))[: _MOST_UNLABELLED * use_unlabelled]
+            rng = np.random.default_rng(seed)
+            chosen = rng.permutation(len(others))[:_MOST_UNLABELLED]
             unlabelled = [examples.example_of(source, others[index]) for index in chosen]
-            background = [
-                Example(recording, dict.fromkeys(range(len(recording.stations)), at), None)
-                for at in rng.uniform(0, recording.duration_s, _BACKGROUND_MOMENTS)
-            ]
+            background = examples.background_examples(source.recording, rng)
             provenance = {
                 "trained_on": "simulation, then a site's recordings",
                 "command": "rig adapt",
@@ -117,7 +114,15 @@ def adapt(
                 "unlabelled_passes": len(unlabelled),
                 "adapted_from": original.sha256,
             }
-            learnt = learn(original, labelled, unlabelled, background, seed, provenance, progress)
+            learnt = learn(
+                original,
+                cut(labelled),
+                cut(unlabelled),
+                cut(background),
+                seed,
+                provenance,
+                progress,
+            )
             (work / MODEL).write_bytes(learnt.content)
             result.held_out, result.model = learnt.held_out, str(folder / MODEL)
             result.right_before, result.right_after = learnt.right_before, learnt.right_after

@@ -21,7 +21,7 @@ from rig.truth.read import read_truth
 from simulator.settings import Table
 
 _SHORTEST_S = 2
-_LEAD_S = 60
+_LEAD_S = 300
 """A part of a recording is fed with this much on either side, so it gives what the whole does."""
 
 

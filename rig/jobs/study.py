@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from firmware_py.bundle import load_model
 from firmware_py.vehicle import CLASSES
-from rig.adapt import examples
 from rig.errors import InputError, as_input_errors
 from rig.jobs.command_line import command_line
 from rig.jobs.resumable import resumable
 from rig.jobs.sources import Names, Positions, open_source
 from rig.jobs.train import Stages, require_training_extra
+from rig.labelling import examples
 from rig.recordings.recording import PathLike
 from rig.tables.stamps import Calendar
 
@@ -51,8 +51,8 @@ def study(
     require_training_extra("study")
     from model.study import experiments, methods
     from model.study.windows import simulated_windows
-    from rig.study.report import study_page
-    from rig.study.statistics import cross_validation
+    from rig.paper.report import study_page
+    from rig.paper.statistics import cross_validation
 
     reading = {"stations": stations, "positions": positions, "rate_hz": rate_hz}
     calendar = Calendar(utc_offset_h, day_first)
@@ -97,7 +97,7 @@ def _recorded(
     reading: dict[str, Any],
     calendar: Calendar,
 ) -> "Windows":
-    from rig.study.recorded import recorded_windows
+    from rig.paper.recorded import recorded_windows
 
     model = load_model()
     if labels is None:

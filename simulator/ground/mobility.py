@@ -102,7 +102,7 @@ def _determinant(m: Complex) -> Complex:
 
 
 def _inverse(m: Complex) -> Complex:
-    return np.array([[m[1, 1], -m[0, 1]], [-m[1, 0], m[0, 0]]]) * (1 / _determinant(m))
+    return np.asarray(np.array([[m[1, 1], -m[0, 1]], [-m[1, 0], m[0, 0]]]) * (1 / _determinant(m)))
 
 
 def _cubic(values: Complex, at: NDArray[np.float64]) -> Complex:

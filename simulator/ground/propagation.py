@@ -50,7 +50,8 @@ def _during(loads: Sequence[Load], start: int) -> Load | None:
     """All the forces of one block, with samples counted from its start."""
     if not loads:
         return None
-    cuts = [slice(*load.sample.searchsorted(np.int32([start, start + BLOCK]))) for load in loads]
+    edges = np.array([start, start + BLOCK], np.int32)
+    cuts = [slice(*load.sample.searchsorted(edges).tolist()) for load in loads]
     parts = [
         (load.sample[cut] - start, load.force_n[cut], load.x_m[cut], load.y_m[cut])
         for load, cut in zip(loads, cuts, strict=True)

@@ -35,7 +35,7 @@ def row_of(range_squared_m2: Signal) -> Signal:
 
 def range_of_rows_m() -> NDArray[np.float64]:
     """The range of each row."""
-    return (NEAREST_M**0.5 + np.arange(ROWS) / _ROWS_PER_ROOT_M) ** 2
+    return np.asarray((NEAREST_M**0.5 + np.arange(ROWS) / _ROWS_PER_ROOT_M) ** 2)
 
 
 def spectra(layers: tuple[Layer, ...]) -> NDArray[np.complex128]:

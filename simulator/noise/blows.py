@@ -32,4 +32,4 @@ def blows(
         np.broadcast_to(each, sample.shape).flat[order].astype(np.float32)
         for each in (force_n, np.reshape(x_m, (-1, 1)), np.reshape(y_m, (-1, 1)))
     )
-    return Load(start + sample.flat[order], *values)
+    return Load((start + sample.flat[order]).astype(np.int32), *values)

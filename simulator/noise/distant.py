@@ -80,4 +80,4 @@ def _arriving(
     shape = ratio**rise / (1 + ratio ** (rise + rng.uniform(1, 4))) * fade(frequency_hz, 80, 120)
     noise = coloured(rng, shape, 1 + len(site.x_m))[:, : len(envelope)]
     mixed = shared**0.5 * noise[0] + (1 - shared) ** 0.5 * noise[1:]
-    return (mixed * envelope).astype(np.float32)
+    return np.asarray(mixed * envelope, np.float32)

@@ -34,7 +34,7 @@ class Way:
     def past(cls, site: Site, speed_mps: float, acceleration_mps2: float) -> Self:
         """Constant acceleration past the stations, and constant speeds before and after."""
         steps = int(np.ceil(site.half_stretch_m / _STEP_M))
-        along_m = np.arange(-steps, steps + 1) * _STEP_M
+        along_m = np.linspace(-steps * _STEP_M, steps * _STEP_M, 2 * steps + 1)
         changing_m = np.clip(along_m, -changing_zone_m(site), changing_zone_m(site))
         speed = np.sqrt(
             np.maximum(speed_mps**2 + 2 * acceleration_mps2 * changing_m, SLOWEST_MPS**2)
@@ -44,7 +44,7 @@ class Way:
 
     def after_s_at(self, along_m: ArrayLike) -> NDArray[np.float64]:
         """When it gets to these places."""
-        return np.asarray(np.interp(along_m, self.along_m, self.after_s))
+        return np.asarray(np.interp(np.asarray(along_m), self.along_m, self.after_s))
 
     @property
     def speed_mps(self) -> float:

@@ -87,7 +87,8 @@ def _tracks(settings: SumoSettings, site: Site) -> Iterator[_Track]:
                 along_m = x * east + y * north - site.mean_position_m
                 if abs(along_m) <= reach_m and abs(y * east - x * north) <= _HALF_ROAD_M:
                     name = record["id"]
-                    track = staying[name] = before.pop(name, None) or _Track(name, record["type"])
+                    track = before.pop(name) if name in before else _Track(name, record["type"])
+                    staying[name] = track
                     track.time_s.append(time_s)
                     track.nose_m.append(along_m)
             yield from before.values()

@@ -7,11 +7,11 @@ import numpy as np
 from firmware_py.samples import RATE_HZ
 from firmware_py.vehicle import CLASSES
 from model.study.windows import SAMPLES, Windows
-from rig.adapt.examples import Example
+from rig.labelling.examples import Example
 
 
 def recorded_windows(examples: Sequence[Example]) -> Windows:
-    """One window per pass, from each of its stations in turn. A short clip is mirrored to length."""
+    """One window per pass, from each of its stations in turn. Short clips are mirrored."""
     rows, labels = [], []
     for number, example in enumerate(examples):
         station, time_s = list(example.station_times_s.items())[

@@ -13,8 +13,8 @@ from firmware_py.vehicle import CLASSES
 from model.study import augmentations
 from model.study.experiments import LONGER, SIZES, Trial
 from model.study.methods import METHODS, OURS, OURS_SUPERVISED, PAPER, SUPERVISED
+from rig.paper.statistics import Results, accuracy
 from rig.report.environment import render
-from rig.study.statistics import Results, accuracy
 
 _REPORTED_BY_SIZE = (82.4, 89.8, 93.6, 95.8, 98.5, 99.8)
 _REPORTED_BY_AUGMENTATION = (70.6, 80.8, 83.1, 83.2, 86.3, 93.6)

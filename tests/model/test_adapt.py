@@ -1,0 +1,135 @@
+import csv
+import json
+
+import numpy as np
+import obspy
+import pytest
+from click.testing import CliRunner
+
+import rig
+from firmware_py.bundle import DEFAULT_MODEL
+from rig.cli import rig as command
+
+FAR = {"site.seed": 801, "site.offset_m": 16, "site.ambient_um_per_s": 0.3}
+"""Farther from the road than any training station."""
+
+
+def cli(*words):
+    return CliRunner().invoke(command, list(map(str, words)), catch_exceptions=False)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    overrides = {**FAR, "traffic.vehicles_per_hour": 400}
+    return rig.synth(duration="10m", overrides=overrides, out=tmp_path_factory.mktemp("far")).folder
+
+
+@pytest.fixture(scope="module")
+def truth(site):
+    with (site / "truth.csv").open() as file:
+        return [
+            (float(r["time_s"]), r["class"]) for r in csv.DictReader(file) if r["class"] != "noise"
+        ]
+
+
+def labels(folder, rows):
+    (folder / "labels.csv").write_text("time_s,class\n" + "".join(f"{t},{c}\n" for t, c in rows))
+    return folder / "labels.csv"
+
+
+@pytest.fixture
+def brief(monkeypatch):
+    monkeypatch.setattr("model.adapt._FINE_STEPS", 25)
+    monkeypatch.setattr("model.adapt._CONTRASTIVE_STEPS", 5)
+
+
+def test_without_labels_it_names_passes_to_label_and_leaves_their_class_empty(site, tmp_path):
+    result = cli("adapt", site, "--out", tmp_path, "--json")
+    with (tmp_path / "to-label.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    summary = json.loads(result.stdout)
+    assert (
+        len({row["time_s"] for row in rows})
+        == summary["suggested"]
+        == min(summary["found"], 60)
+        > 30
+    )
+    assert {row["class"] for row in rows} == {""}
+    assert min(float(row["confidence"]) for row in rows[:6]) == min(
+        float(r["confidence"]) for r in rows
+    )
+    assert not (tmp_path / "model.tflite").exists()
+
+
+@pytest.mark.parametrize("job", ["train", "study", "adapt"])
+def test_without_the_train_extra_a_training_command_says_what_to_install(
+    job, monkeypatch, tmp_path
+):
+    monkeypatch.setattr("rig.jobs.train.util.find_spec", lambda name: name != "torch")
+    words = ["any.mseed", "--labels", "any.csv"] if job == "adapt" else []
+    result = cli(job, *words, "--out", tmp_path / "out")
+    assert result.exit_code == 2
+    assert "torch missing" in result.stderr
+    assert "pip install '.[train]'" in result.stderr
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([(t, "car") for t in range(20, 200, 20)], "labels only car"),
+        (
+            [(t, "bus" if t < 50 else "car") for t in range(20, 200, 20)],
+            "class bus: 2, and it needs 4",
+        ),
+        ([(20, "car"), (9000, "bus")], "labels outside the recording"),
+    ],
+)
+def test_useless_labels_are_refused_by_name_and_leave_nothing(site, tmp_path, rows, message):
+    result = cli("adapt", site, "--labels", labels(tmp_path, rows), "--out", tmp_path / "out")
+    assert (result.exit_code, message in result.stderr) == (2, True)
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.slow
+def test_labels_make_a_better_model_for_other_vehicles_at_the_site(site, truth, tmp_path, brief):
+    result = rig.adapt(site, labels=labels(tmp_path, truth[:50]), out=tmp_path / "out")
+    assert result.adapted, result.reason
+    assert result.held_out == 50
+    before, after = (
+        rig.simulate(
+            seed=9, duration="20m", overrides=FAR, model=model, out=tmp_path / name
+        ).metrics
+        for name, model in (("before", None), ("after", result.model))
+    )
+    assert after.wrong_class < 0.75 * before.wrong_class
+    assert after.found > 0.93 * before.found
+
+
+@pytest.mark.slow
+def test_a_model_that_is_no_better_is_not_put_in_place(site, tmp_path, brief):
+    own = rig.classify(site, out=tmp_path / "run").folder / "detections.csv"
+    with own.open() as file:
+        sure = [
+            (r["time_s"], r["class"]) for r in csv.DictReader(file) if float(r["confidence"]) > 0.8
+        ]
+    result = rig.adapt(site, labels=labels(tmp_path, sure), out=tmp_path / "out")
+    assert (result.adapted, result.right_before) == (False, len(sure))
+    assert (tmp_path / "out/model.tflite").read_bytes() == DEFAULT_MODEL.read_bytes()
+
+
+@pytest.mark.slow
+def test_a_folder_of_clips_per_class_serves_as_labels(site, truth, tmp_path, monkeypatch):
+    monkeypatch.setattr("model.adapt._FINE_STEPS", 2)
+    monkeypatch.setattr("model.adapt._CONTRASTIVE_STEPS", 2)
+    trace = obspy.read(site / "signals.mseed").merge()[1]
+    names = {"bus": "Trucks", "car": "car", "motorcycle": "scooter"}
+    for number, (time_s, label) in enumerate(truth[:30]):
+        (folder := tmp_path / "clips" / names[label]).mkdir(parents=True, exist_ok=True)
+        middle = trace.stats.starttime + time_s
+        trace.slice(middle - 3, middle + 3).write(str(folder / f"{number}.sac"), format="SAC")
+    result = rig.adapt(site, labels=tmp_path / "clips", out=tmp_path / "out")
+    classes, counts = np.unique([label for _, label in truth[:30]], return_counts=True)
+    assert result.labels == dict(zip(classes, counts, strict=True))
+    assert result.right_before > 10
