@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Installs what the slow tests of the firmware run on: an emulated SPI device, an ARM Python under
-# QEMU, the old TFLite runtime, and other people's drivers. Needs Debian 12 or later, and root or sudo.
+# Installs what the slow tests run on: an emulated SPI device, a sound server, an SSH server, an ARM
+# Python under QEMU, the old TFLite runtime, and other people's drivers.
+# Needs Debian 12 or later, and root or sudo.
 set -euo pipefail
 
 cache="${XDG_CACHE_HOME:-$HOME/.cache}/geophone-rig/emulation-1"
@@ -8,14 +9,18 @@ python="${PYTHON:-python3}"
 as_root=()
 [ "$(id -u)" = 0 ] || as_root=(sudo)
 
-packages=(gcc gir1.2-umockdev-1.0 python3-gi python3-numpy qemu-user-static systemd umockdev)
+packages=(
+    gcc gir1.2-umockdev-1.0 libasound2-plugins libportaudio2 openssh-client openssh-server pulseaudio
+    pulseaudio-utils python3-gi python3-numpy qemu-user-static socat systemd umockdev
+)
 if [ "$(dpkg-query -W -f='${db:Status-Status}\n' "${packages[@]}" 2>/dev/null | grep -cx installed)" \
     != "${#packages[@]}" ]; then
     "${as_root[@]}" apt-get update -qq
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
         apt-get install -qq --no-install-recommends "${packages[@]}"
 fi
-"$python" -m pip install --quiet 'gpiod>=2.2' 'spidev>=3.7'
+"$python" -m pip install --quiet 'gpiod>=2.2' 'pyserial>=3.5' 'sounddevice>=0.5' 'spidev>=3.7'
+"${as_root[@]}" mkdir -p /run/sshd
 
 # Fills "$cache/$1" by the function of that name, unless an earlier run finished it.
 once() {
