@@ -11,8 +11,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from rig.labelling import examples
-from rig.labelling.cutting import cut
 
 import rig
 from firmware_py.bundle import load_model
@@ -21,6 +19,8 @@ from model.export import exported
 from model.imported import imported
 from model.passes import calibration
 from rig.jobs.sources import open_source
+from rig.labelling import examples
+from rig.labelling.cutting import cut
 
 PEAT = [
     {"vs_mps": 80, "thickness_m": 1, "damping": 0.12, "poisson": 0.48, "density_kgm3": 1200},

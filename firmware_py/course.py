@@ -14,6 +14,7 @@ BASELINE_M = 3.0
 
 _TIMING_FLOOR_S = 0.03
 _SPEED_GUESS_ERROR = 0.25
+_GUESS_WEIGHT = 0.07
 _DISCORD = 2.0
 _CHANCE = 0.5
 INDEPENDENCE = 0.5
@@ -30,8 +31,9 @@ class Course:
         self._along_m = [direction * positions_m[hit.station] for hit in self.hits]
         self.measured = self._along_m[-1] - self._along_m[0] >= BASELINE_M
         guess_mps = math.prod(hit.speed_mps for hit in hits) ** (1 / len(hits))
+        self._guess_mps, self._error = guess_mps, 0.0
         if self.measured:
-            self.slowness = max(self._fitted_slowness(), 1 / FASTEST_MPS)
+            self.slowness, self._error = self._fitted_slowness()
         else:
             self.slowness = 1 / (outputs.TYPICAL_SPEED_MPS if math.isnan(guess_mps) else guess_mps)
         self.support = sum(hit.evidence for hit in hits) - self._bends() - self._discord()
@@ -50,11 +52,21 @@ class Course:
         nearest = max(after - 1, 0)
         return self.hits[nearest].time_s + (along_m - self._along_m[nearest]) * self.slowness
 
+    def speed_mps(self) -> float:
+        """The measured speed. Where the times are vague, the stations' own guesses mend it, but
+        never by more than the times' error, since the guesses may be off on a real road."""
+        if math.isnan(self._guess_mps):
+            return 1 / self.slowness
+        trust = self._error**2 / (self._error**2 + _GUESS_WEIGHT**2)
+        change = trust * math.log(self._guess_mps * self.slowness)
+        return math.exp(min(max(change, -self._error), self._error)) / self.slowness
+
     def class_scores(self) -> list[float]:
         """The stations hear one vehicle on one road, so their evidence is not independent."""
         weights = [1 / (1 + math.exp(1 - hit.evidence)) for hit in self.hits]
         scale = len(weights) ** INDEPENDENCE / sum(weights)
-        said = (hit.logits_at(1 / self.slowness) for hit in self.hits)
+        speed_mps = self.speed_mps()
+        said = (hit.logits_at(speed_mps) for hit in self.hits)
         logits = [scale * sum(map(mul, weights, each)) for each in zip(*said, strict=True)]
         shares = [math.exp(logit - max(logits)) for logit in logits]
         return [share / sum(shares) for share in shares]
@@ -64,14 +76,17 @@ class Course:
         share = (along_m - self._along_m[before]) / span_m if span_m else 0.5
         return start_s + share * (self.hits[after].time_s - start_s)
 
-    def _fitted_slowness(self) -> float:
+    def _fitted_slowness(self) -> tuple[float, float]:
+        """Weighted least squares, and its standard error as a share."""
         total = along = time = square = product = 0.0
         for hit, along_m in zip(self.hits, self._along_m, strict=True):
             weight = 1 / (hit.spread_s**2 + _TIMING_FLOOR_S**2)
             x, t = along_m - self._along_m[0], hit.time_s - self.hits[0].time_s
             total, along, time = total + weight, along + weight * x, time + weight * t
             square, product = square + weight * x * x, product + weight * x * t
-        return (total * product - along * time) / (total * square - along * along)
+        determinant = total * square - along * along
+        slowness = max((total * product - along * time) / determinant, 1 / FASTEST_MPS)
+        return slowness, math.sqrt(total / determinant) / slowness
 
     def _bends(self) -> float:
         penalty = 0.0

@@ -10,7 +10,7 @@ from firmware_py import outputs
 from firmware_py.evidence import evidence
 from firmware_py.frames import STEP_S
 
-_WEAKEST = -0.3
+_WEAKEST = -0.7
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,7 @@ from itertools import count, islice
 
 from firmware_py.course import SLOWEST_MPS, Course
 from firmware_py.evidence import History
-from firmware_py.expectation import SURE, Expectation
+from firmware_py.expectation import SURE, Expectation, Passed
 from firmware_py.frames import STEP_S
 from firmware_py.hits import Hit
 from firmware_py.tracks import Track, Tracks
@@ -113,18 +113,18 @@ class Tracker:
                 continue
             if standing and self._enough(standing):
                 vehicles.append(self._vehicle(track, standing, frame))
-                self.expectation.add(vehicles[-1].time_s, standing.strength)
+                self.expectation.add(self._passed(standing))
                 for sighting in track.sightings:
                     sighting.taken |= sighting.free(frame)
             track.open = False
         return vehicles
 
     def _enough(self, standing: _Standing) -> bool:
-        strength = standing.strength
-        return strength >= SURE or (
-            strength > 0
-            and strength >= self.expectation.needed(standing.course.time_s(self._mean_m), strength)
-        )
+        return self.expectation.allows(self._passed(standing))
+
+    def _passed(self, standing: _Standing) -> Passed:
+        course = standing.course
+        return Passed(course.time_s(self._mean_m), standing.strength, 1 / course.slowness)
 
     def _standing(self, track: Track, frame: int) -> _Standing | None:
         """None once a track of several sightings has fewer than two left."""
@@ -198,7 +198,7 @@ class Tracker:
             time_s=time_s,
             label=label if scores[label] >= _NAMED_FROM else UNCLASSIFIED,
             confidence=scores[label],
-            speed_kmh=3.6 / course.slowness if course.measured else None,
+            speed_kmh=3.6 * course.speed_mps() if course.measured else None,
             direction=course.direction if course.measured else None,
             scores=scores,
             station_times_s=tuple(times_s.get(station) for station in range(len(positions_m))),

@@ -28,7 +28,7 @@ class Learnt:
 def learn(
     model: Model,
     known: Passes,
-    unknown: Passes,
+    others: Passes,
     anything: Passes,
     seed: int,
     provenance: Mapping[str, Any],

@@ -38,7 +38,9 @@ def in_band(trace):
 
 
 def error(found, expected):
-    return np.linalg.norm(found - expected) / np.linalg.norm(expected)
+    share = np.linalg.norm(found - expected) / np.linalg.norm(expected)
+    print(f"error {share:.3%}")
+    return share
 
 
 def heard(layers, sources, samples, start=0):
@@ -57,7 +59,9 @@ def assert_mobility(layers, rows):
     expected = (rows["real_mps_per_n"] + 1j * rows["imag_mps_per_n"]).reshape(-1, len(range_m))
     scale = np.maximum(np.abs(expected), 0.01 * np.abs(expected[:, :1]))
     errors = np.abs(mobility(layers, frequency_hz, range_m) - expected) / scale
-    assert errors[(frequency_hz >= 5) & (frequency_hz <= 35)].max() < 0.02
+    in_band = errors[(frequency_hz >= 5) & (frequency_hz <= 35)].max()
+    print(f"error {in_band:.3%} in band, {errors.max():.3%} at worst")
+    assert in_band < 0.02
     assert errors.max() < 0.05
 
 
