@@ -89,3 +89,20 @@ def test_a_vehicle_that_cannot_be_named_is_unclassified():
     (vehicle,) = tracked([0, 15, 30], [(20.03, 9, CAR)], logit=0.05)
     assert vehicle.label == "unclassified"
     assert sum(vehicle.scores.values()) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_random_answers_settle_and_no_hit_serves_two_vehicles(seed):
+    rng = np.random.default_rng(seed)
+    said = rng.normal(0, 1.5, (3, 300, 2, outputs.PER_MOMENT))
+    said[..., outputs.OFFSET] = (
+        np.sin(np.arange(300) * rng.uniform(0.3, 0.6, (3, 1)))[..., None] / 4
+    )
+    said[..., 3] += 1.5
+    fit = np.repeat(rng.random((3, 10)) > 0.25, 30, axis=1)
+    tracker = Tracker([0, 15, 30], outputs.LAGS_S)
+    tracker.history.add(1, fit, said)
+    found = tracker.advance(HitFinder(outputs.LAGS_S, 3).push(1, said), 10**9)
+    hits = [(s, at) for v in found for s, at in enumerate(v.station_times_s) if at is not None]
+    assert len(hits) == len(set(hits)) > 0
+    assert max(vehicle.decided_s for vehicle in found) < 100
