@@ -47,6 +47,12 @@ overrides = click.option(
 model = click.option(
     "--model", type=click.Path(), help="A model file, in place of the one that ships."
 )
+labels = click.option(
+    "--labels",
+    "--truth",
+    type=click.Path(),
+    help="A CSV file of passes with their classes, or a folder of clips for each class.",
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
 output = together(
     click.option(

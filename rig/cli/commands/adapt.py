@@ -12,12 +12,7 @@ from rig.cli.terminal import say, say_json, say_table
 
 @click.command()
 @click.argument("recordings", nargs=-1, required=True, type=click.Path())
-@click.option(
-    "--labels",
-    "--truth",
-    type=click.Path(),
-    help="A CSV file of some passes with their classes, or a folder of clips for each class.",
-)
+@options.labels
 @options.reading
 @options.model
 @click.option("--seed", type=int, default=0, metavar="N", help="Draws folds and batches [0].")

@@ -11,12 +11,7 @@ from rig.cli.terminal import say, say_json, say_table
 
 @click.command()
 @click.argument("recordings", nargs=-1, type=click.Path())
-@click.option(
-    "--labels",
-    "--truth",
-    type=click.Path(),
-    help="A CSV file of the recordings' passes, or a folder of clips for each class.",
-)
+@options.labels
 @options.reading
 @click.option("--quick", is_flag=True, help="Few windows and steps: it only shows that all runs.")
 @click.option("--steps", type=int, metavar="N", help="Training steps of each network [300].")
