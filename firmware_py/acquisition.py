@@ -73,10 +73,12 @@ class Acquisition:
         if 2 * corrupt_sps > asked_sps - good_sps:
             return HardwareError(
                 f"{corrupt_sps:.0f} of the ADC's {asked_sps} S/s arrive corrupt. "
-                "Check the MISO wire, shorten the SPI wires or lower the SPI clock."
+                "Check the MISO wire, shorten the SPI wires or lower the SPI clock.",
+                "SPI",
             )
         return HardwareError(
             f"The host reads {fetched_sps:.0f} S/s of the {asked_sps} S/s asked for, and "
             f"{good_sps:.0f} S/s are usable. Lower the rate or the host's load, and check the "
-            "ADC's power."
+            "ADC's power.",
+            "rate",
         )

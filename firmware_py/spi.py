@@ -1,6 +1,7 @@
 """The real `Port`: Linux's spidev and the Pi's pins."""
 
 import math
+import re
 from collections.abc import Sequence
 
 from firmware_py.bus import MonotonicClock
@@ -17,7 +18,10 @@ class SpiPort(MonotonicClock):
         self._speed_hz = 0
         self._spi = load_library("spidev", "'spidev>=3.7'").SpiDev()
         try:
-            self._spi.open_path(wiring.spi_device)
+            if hasattr(self._spi, "open_path"):
+                self._spi.open_path(wiring.spi_device)
+            else:  # The system's own spidev, on a Pi that cannot build a newer one.
+                self._spi.open(*map(int, re.findall(r"\d+", wiring.spi_device)[-2:]))
         except FileNotFoundError:
             raise HardwareError(
                 f"There is no {wiring.spi_device}. Enable SPI with "

@@ -1,6 +1,5 @@
 """The whole firmware with no host: from a running acquisition to a series of reports."""
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -13,13 +12,13 @@ from firmware_py.samples import RATE_HZ, Samples
 from firmware_py.stream import Stream
 from firmware_py.systemd import notify
 from firmware_py.vehicle import Vehicle
+from firmware_py.vitals import Date
 from firmware_py.worker import AcquisitionProcess
 
 if TYPE_CHECKING:
     from firmware_py.archive import Archive
 
 FORMAT_VERSION = 1
-CLOCK_STEP_S = 0.5
 Report = dict[str, Any]
 
 
@@ -49,7 +48,7 @@ class Counter:
         self._archive_failed_s = -float("inf")
         self._pipeline = Pipeline(model, positions_m)
         self._stream = Stream(acquisition.started.info, acquisition.started.steady_s, duration_s)
-        self._epoch_ns = self._read_epoch_ns()
+        self._date = Date()
         self._time_s = 0.0
         self._vehicles = 0
 
@@ -118,16 +117,13 @@ class Counter:
                 message = f"Samples are not being archived: {error.strerror}."
                 yield self._event(self._time_s, "archive", None, message)
 
-    def _read_epoch_ns(self) -> int:
-        """The Unix time of sample 0. Of several readings, a pause spoils at most one."""
-        _, offset_ns, _ = sorted(time.time_ns() - time.monotonic_ns() for _ in range(3))
-        return round(offset_ns + round(self._acquisition.started.steady_s * 1e9), -5)
+    @property
+    def _epoch_ns(self) -> int:
+        return self._date.unix_ns(self._acquisition.started.steady_s)
 
     def _follow_clock(self) -> Iterator[Report]:
         """A Pi has no battery clock, so its date jumps when the network first answers."""
-        epoch_ns = self._read_epoch_ns()
-        if abs(step_s := (epoch_ns - self._epoch_ns) / 1e9) > CLOCK_STEP_S:
-            self._epoch_ns = epoch_ns
+        if step_s := self._date.step_s():
             message = f"The system's date stepped by {step_s:+.1f} s. Later dates follow it."
             yield self._event(self._time_s, "clock", None, message)
 

@@ -57,7 +57,7 @@ class AcquisitionProcess:
             stdout=subprocess.DEVNULL,
             pass_fds=[writing, *pass_fds],
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
-            start_new_session=True,  # Ctrl-C is for the parent, which then stops the worker.
+            process_group=0,  # Ctrl-C is for the parent, which then stops the worker.
         )
         os.close(writing)
         assert self._process.stdin
@@ -115,7 +115,7 @@ def serve(descriptor: int) -> None:
     open_port, config = pickle.load(sys.stdin.buffer)
     with contextlib.suppress(BrokenPipeError), Connection(descriptor, readable=False) as messages:
         try:
-            with contextlib.closing(open_port()) as port:
+            with contextlib.closing(_opened(open_port)) as port:
                 real_time = _claim_real_time()
                 gc.freeze()  # A full collection of the imports would outlast a sample.
                 acquisition = Acquisition(make_driver(config), Bus(port), BLOCK_S)
@@ -127,6 +127,13 @@ def serve(descriptor: int) -> None:
             messages.send(None)
         except HardwareError as error:
             messages.send(error)
+
+
+def _opened(open_port: Callable[[], Port]) -> Port:
+    try:
+        return open_port()
+    except HardwareError as error:
+        raise HardwareError(str(error), "SPI") from None
 
 
 def _claim_real_time() -> bool:

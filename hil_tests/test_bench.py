@@ -73,6 +73,8 @@ def test_soak(rig_bench):
     assert "reset" not in {fault.kind for fault in run.faults}
     latencies_ms = [passed.latency_ms for passed in run.passes if passed.found]
     third = len(latencies_ms) // 3
-    early_ms, late_ms = (sorted(part)[third // 2] for part in (latencies_ms[:third], latencies_ms[-third:]))
+    early_ms, late_ms = (
+        sorted(part)[third // 2] for part in (latencies_ms[:third], latencies_ms[-third:])
+    )
     assert late_ms < early_ms + 500
     assert run.target.health.get("resident_mb", 0) < 150

@@ -11,6 +11,10 @@ if TYPE_CHECKING:
     from rig.jobs.adapt import adapt
     from rig.jobs.bundle import bundle
     from rig.jobs.classify import classify
+    from rig.jobs.deploy import deploy
+    from rig.jobs.doctor import doctor
+    from rig.jobs.hil import hil
+    from rig.jobs.record import record
     from rig.jobs.simulate import simulate, synth
     from rig.jobs.study import study
     from rig.jobs.sweep import sweep
@@ -32,9 +36,13 @@ __all__ = [
     "bundle",
     "classify",
     "compare",
+    "deploy",
+    "doctor",
+    "hil",
     "load_scenario",
     "open_recording",
     "open_run",
+    "record",
     "simulate",
     "study",
     "sweep",
@@ -47,6 +55,10 @@ _MODULES = {
     "rig.jobs.adapt": ("adapt",),
     "rig.jobs.bundle": ("bundle",),
     "rig.jobs.classify": ("classify",),
+    "rig.jobs.deploy": ("deploy",),
+    "rig.jobs.doctor": ("doctor",),
+    "rig.jobs.hil": ("hil",),
+    "rig.jobs.record": ("record",),
     "rig.jobs.simulate": ("simulate", "synth"),
     "rig.jobs.study": ("study",),
     "rig.jobs.sweep": ("sweep",),

@@ -93,7 +93,8 @@ def no_drdy() -> HardwareError:
     """The error for a DRDY pin that stays high."""
     return HardwareError(
         f"DRDY did not fall within {PATIENCE_S:g} s. "
-        "Check the DRDY wire and its pin number, and the ADC's power and clock."
+        "Check the DRDY wire and its pin number, and the ADC's power and clock.",
+        "DRDY",
     )
 
 
@@ -110,7 +111,8 @@ def check_rate(measured_sps: float, expected_sps: float) -> None:
     if abs(measured_sps / expected_sps - 1) > 0.05:
         raise HardwareError(
             f"The host gets {measured_sps:.0f} S/s from the ADC, not the {expected_sps:.0f} S/s "
-            "asked for. Check the ADC's clock and the host's load."
+            "asked for. Check the ADC's clock and the host's load.",
+            "rate",
         )
 
 

@@ -36,8 +36,8 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
             raise
-        except (KeyboardInterrupt, click.Abort):
-            _stop("Interrupted.", _INTERRUPTED)
+        except (KeyboardInterrupt, click.Abort) as error:
+            _stop(f"Interrupted. {error}".strip(), _INTERRUPTED)
         except (BenchError, HardwareError) as error:
             _stop(f"Bench error: {error}", _BENCH_ERROR)
         except OSError as error:

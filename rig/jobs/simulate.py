@@ -25,7 +25,7 @@ from simulator.sources import NoiseSource
 from simulator.vehicles.catalogue import VehicleType
 from simulator.world import World
 
-_FIRST_MIDNIGHT = datetime(2025, 1, 1, tzinfo=UTC)
+FIRST_MIDNIGHT = datetime(2025, 1, 1, tzinfo=UTC)
 """Simulated signals always bear this date, so that one seed gives the same bytes every time."""
 
 
@@ -124,8 +124,7 @@ def _run(
         with RunWriter(
             folder,
             dict(zip(codes, positions_m, strict=True)),
-            start_utc=_FIRST_MIDNIGHT
-            + timedelta(seconds=round(scenario.traffic.start_hour * 3600)),
+            start_utc=FIRST_MIDNIGHT + timedelta(seconds=round(scenario.traffic.start_hour * 3600)),
             stop_s=scenario.duration_s,
         ).keep_signals(world.geophone, front.counts_per_volt) as writer:
             try:

@@ -88,10 +88,12 @@ def open_source(
         utc_offset_h=utc_offset_h,
         day_first=day_first,
     )
-    return Source(recording, _positions_m(recording.stations, positions, known_m), info, run)
+    return Source(
+        recording, positions_by_station(recording.stations, positions, known_m), info, run
+    )
 
 
-def _positions_m(
+def positions_by_station(
     stations: Sequence[str], given: Positions, known_m: dict[str, float]
 ) -> dict[str, float]:
     listed = f"{len(stations)} station{'s' * (len(stations) > 1)} ({', '.join(stations)})"

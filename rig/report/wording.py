@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from rig.durations import format_duration
 from rig.report.causes import common_causes
-from rig.runs.record import Run
+from rig.runs.record import BenchInfo, Run
 from rig.scoring.metrics import Metrics
 from rig.scoring.traffic import LABELS, Count
 
@@ -63,7 +63,7 @@ def explanation(run: Run) -> list[str]:
 
 
 def mode(run: Run) -> str:
-    return _MODES[run.mode]
+    return _MODES[run.mode].replace("simulated", "recorded" if run.recording else "simulated")
 
 
 def circumstances(run: Run) -> str:
@@ -82,7 +82,7 @@ def circumstances(run: Run) -> str:
 def figures(run: Run) -> Rows:
     """Name, value and detail of each headline figure."""
     if run.metrics:
-        return _scores(run.metrics)
+        return _scores(run.metrics) + _latency_parts(run.metrics, run.bench)
     return _traffic(run.traffic.total) if run.traffic else []
 
 
@@ -108,6 +108,19 @@ def _scores(m: Metrics) -> Rows:
         tail = f"median; 95th {late.p95:.0f}, 99th {late.p99:.0f}, worst {late.worst:.0f}"
         rows += [["Latency", f"{late.median:.0f} ms", tail]]
     return rows
+
+
+def _latency_parts(m: Metrics, bench: BenchInfo | None) -> Rows:
+    if not bench:
+        return []
+    clocks = f"; the clocks agree within {bench.clock_uncertainty_ms:.1f} ms"
+    titles = {"waiting": "Waiting for signal", "compute": "Compute", "transport": "Transport"}
+    return [
+        [title, f"{late.median:.1f} ms", f"median; worst {late.worst:.1f}{clocks * last}"]
+        for name, title in titles.items()
+        if (late := m.latency_parts_ms.get(name))
+        for last in [name == "transport"]
+    ]
 
 
 def _traffic(total: Count) -> Rows:

@@ -114,15 +114,12 @@ def _refuse_unlike(old: Run, new: Run) -> None:
             lacks = "a truth to say which is better" if run.model else "detections"
             raise InputError(f"Cannot compare {run.folder}: it lacks {lacks}.")
 
-    def traffic(run: Run) -> list[tuple[float, str]]:
-        return [(p.truth.time_s, p.truth.label) for p in run.passes if p.truth]
-
     if None not in (old.seed, new.seed) and old.seed != new.seed:
         cause = f"their seeds are {old.seed} and {new.seed}"
     elif abs(old.duration_s - new.duration_s) > 1 or old.start_s != new.start_s:
         lengths = " and ".join(format_duration(run.duration_s) for run in (old, new))
         cause = f"they cover different times ({lengths})"
-    elif traffic(old) != traffic(new) or old.start_utc != new.start_utc:
+    elif not _same_traffic(old, new) or old.start_utc != new.start_utc:
         cause = f"'{old.title}' and '{new.title}' do not have the same vehicles"
     elif keys := list(_world_differences(old, new)):
         cause = f"their scenarios differ in {', '.join(keys[:3])}"
@@ -131,6 +128,16 @@ def _refuse_unlike(old: Run, new: Run) -> None:
     raise InputError(
         f"Cannot compare {old.folder} with {new.folder}: {cause}. Run both on one scenario, seed "
         "and duration, or on one recording with one truth."
+    )
+
+
+def _same_traffic(old: Run, new: Run) -> bool:
+    """An analog bench times its truth by the target's clock, which drifts from the card's."""
+    ours, theirs = ([p.truth for p in run.passes if p.truth] for run in (old, new))
+    slack_s = 0.03 + 1e-3 * old.duration_s if "analog" in (old.mode, new.mode) else 0
+    return len(ours) == len(theirs) and all(
+        a.label == b.label and abs(a.time_s - b.time_s) <= slack_s
+        for a, b in zip(ours, theirs, strict=True)
     )
 
 

@@ -31,6 +31,29 @@ class Target(Stored):
     """Readings by name, with the unit in the name. The report lists them as they are."""
 
 
+class Twin(Stored):
+    """A bench's results against the virtual run of the same signal. Lists hold times."""
+
+    alike: int
+    other_class_s: list[float]
+    lost_on_bench_s: list[float]
+    only_on_bench_s: list[float]
+    lost_by_model_s: list[float]
+    """Vehicles that both runs missed."""
+
+
+class BenchInfo(Stored):
+    """What a bench measured about itself."""
+
+    name: str
+    clock_uncertainty_ms: float
+    """The most by which a latency can be off, from the pings' round trips."""
+    drift_ppm: float | None = None
+    """By how much the sound card was slower than the target."""
+    calibration: dict[str, Any] | None = None
+    virtual: Twin | None = None
+
+
 class ModelInfo(Stored):
     file: str | None
     """None for the model that ships with the package."""
@@ -97,6 +120,7 @@ class Setup(Stored):
     format_version: int = FORMAT_VERSION
     mode: Mode
     target: Target = Target()
+    bench: BenchInfo | None = None
     title: str
     command: str
     """The shell command that repeats the run."""

@@ -32,7 +32,12 @@ class Board:
         self._busy_until_s = -math.inf
         self._flips_due = 0
         self._active: list[Fault] = []
-        self._changes = sorted(
+        self.schedule(faults, start_s)
+        chip.set_clock(clock.now(), clock_ppm)
+
+    def schedule(self, faults: Sequence[Fault], start_s: float) -> None:
+        """Replace the faults to come. Their times count from the clock time `start_s`."""
+        self._changes: list[tuple[float, bool, Fault]] = sorted(
             (
                 (start_s + time_s, begins, fault)
                 for fault in faults
@@ -40,7 +45,6 @@ class Board:
             ),
             key=lambda change: (change[0], not change[1]),
         )[::-1]
-        chip.set_clock(clock.now(), clock_ppm)
 
     def configure(self, mode: int, speed_hz: int) -> None:
         """Set the SPI mode and clock."""

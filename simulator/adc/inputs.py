@@ -86,7 +86,7 @@ class Cables:
             # A swap reads the other cable as the earlier faults left it, so go through all rows.
             rows = np.stack([carried(row, ()) for row in range(len(windows))])
             for fault in faults:
-                _damage(
+                damage(
                     rows[:, slice(*np.searchsorted(times_s, (fault.time_s, fault.end_s)))], fault
                 )
             return np.asarray(rows[station])
@@ -119,7 +119,7 @@ class Cables:
             self._held = np.concatenate(parts, axis=1, dtype=np.float32)
 
 
-def _damage(volts: NDArray[np.float32], fault: Fault) -> None:
+def damage(volts: NDArray[np.float32], fault: Fault) -> None:
     """Change (stations, samples) in place."""
     assert fault.station is not None
     row = fault.station - 1

@@ -4,6 +4,7 @@
 
 The system's Python is needed for its GObject bindings. CLOCK is `real`, or `stepped` for a chip
 whose time moves only by the bytes and delays that it is sent, and by looks at a high DRDY.
+CLOCK `sound` is `real`, with the inputs wired to a PulseAudio sink.
 The ioctl numbers and layouts are those of Linux's spi/spidev.h and gpio.h.
 """
 
@@ -25,6 +26,7 @@ from simulator.adc.board import Board
 from simulator.adc.chips import CHIPS
 from simulator.adc.clock import VirtualClock
 from tests.firmware_py.emulated.port import LINES_FD
+from tests.firmware_py.emulated.sound import SoundCables
 from tests.simulator.adc.boards import Wave
 
 gi.require_version("UMockdev", "1.0")
@@ -39,10 +41,10 @@ def signal(channel, times_s):
 
 
 class Devices:
-    def __init__(self, chip, real_time):
+    def __init__(self, chip, real_time, inputs):
         rng = np.random.default_rng(0)
         clock = MonotonicClock() if real_time else VirtualClock(rng)
-        self.board = Board(CHIPS[chip](Wave(signal), rng, clock.now()), clock, rng)
+        self.board = Board(CHIPS[chip](inputs, rng, clock.now()), clock, rng)
         self.real_time = real_time
         self.lock = threading.Lock()
         self.mode, self.speed_hz, self.offsets, self.low_since_s = 0, 125_000_000, [], {}
@@ -150,7 +152,8 @@ class Devices:
 def main(chip, clock, *command):
     with contextlib.suppress(OSError):  # Hardware is never kept waiting by other programs.
         os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(45))
-    devices = Devices(chip, clock == "real")
+    inputs = SoundCables() if clock == "sound" else Wave(signal)
+    devices = Devices(chip, clock != "stepped", inputs)
     if devices.real_time:
         threading.Thread(target=devices.send_edges, daemon=True).start()
     environment = os.environ | {"UMOCKDEV_DIR": devices.bed.get_root_dir()}

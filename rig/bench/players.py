@@ -1,0 +1,120 @@
+"""The two ways in which a playlist reaches the target: down the link, or out of a sound card."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firmware_py import protocol
+from firmware_py.samples import RATE_HZ
+from rig.bench.errors import StageError
+from rig.bench.link import Link
+from rig.bench.playlist import Playlist
+from rig.bench.settings import SoundSettings
+from rig.bench.transport import optional
+
+LEAD_S = 3
+"""How far ahead of its time the signal is streamed."""
+_BLOCK = 50
+_MARGIN = 20
+"""Samples on each side that the interpolation draws on. A multiple of 5 suits 44.1 kHz too."""
+_BUFFER_S = 0.8
+
+
+class Streamer:
+    """Keeps the target `LEAD_S` ahead."""
+
+    def __init__(self, link: Link, playlist: Playlist) -> None:
+        self.start_s = math.inf
+        """When the first sample is due, on the host's clock, once the target has said."""
+        self._link, self._playlist = link, playlist
+        self._ended = threading.Event()
+        threading.Thread(target=self._play, daemon=True).start()
+
+    def close(self) -> None:
+        self._ended.set()
+
+    def _play(self) -> None:
+        first = 0
+        while not self._ended.wait(0.05):
+            while first < (max(time.monotonic() - self.start_s, 0) + LEAD_S) * RATE_HZ:
+                volts = self._playlist.read(first, first + _BLOCK)
+                self._link.send("signal", first=first, data=protocol.packed(volts, "<f4"))
+                first += _BLOCK
+
+
+class SoundCard:
+    """Plays without a break, so that a sample's place says when it sounded.
+
+    The card is driven from this process alone, so the sound ends however the process does.
+    """
+
+    def __init__(
+        self, sound: SoundSettings, playlist: Playlist, fail: Callable[[StageError], None]
+    ) -> None:
+        from scipy.signal import resample_poly  # Now: an import would starve a running card.
+
+        self.limit_v = min(sound.max_mv, sound.full_scale_mv) / 1000
+        """Nothing above this leaves, whatever the playlist holds."""
+        self._sound, self._playlist, self._fail = sound, playlist, fail
+        self._resample = resample_poly
+        self._library = optional("sounddevice")
+        try:
+            self._stream = self._library.OutputStream(
+                sound.rate_hz,
+                device=sound.device,
+                channels=max(sound.outputs),
+                dtype="float32",
+                latency=_BUFFER_S,
+            )
+        except (ValueError, self._library.PortAudioError) as error:
+            raise StageError(
+                "stimulus",
+                f"Cannot play {max(sound.outputs)} channels on the sound card '{sound.device}': "
+                f"{' '.join(str(error).split())}. `python -m sounddevice` lists the cards.",
+            ) from None
+        self._ended = threading.Event()
+        self._thread = threading.Thread(target=self._play, daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._ended.set()
+        self._thread.join(2)
+
+    def frames(self, first: int) -> NDArray[np.float32]:
+        """One block as the card takes it: (frames, outputs), where 1 is full scale."""
+        sound = self._sound
+        volts = self._playlist.read(first - _MARGIN, first + _BLOCK + _MARGIN)
+        fine: NDArray[Any] = self._resample(volts, sound.rate_hz, RATE_HZ, axis=1)
+        edge, count = (samples * sound.rate_hz // RATE_HZ for samples in (_MARGIN, _BLOCK))
+        safe = np.nan_to_num(fine[:, edge : edge + count]).clip(-self.limit_v, self.limit_v)
+        frames = np.zeros((count, max(sound.outputs)), np.float32)
+        outputs = np.subtract(sound.outputs[: len(volts)], 1)
+        frames[:, outputs] = safe.T * (1000 / sound.full_scale_mv)
+        return frames
+
+    def _play(self) -> None:
+        first = 0
+        try:
+            self._stream.start()
+            while not self._ended.is_set():
+                # Cards report an underrun while they fill their first buffer.
+                if self._stream.write(self.frames(first)) and first > 2 * _BUFFER_S * RATE_HZ:
+                    self._fail(
+                        StageError(
+                            "stimulus",
+                            "The sound card ran out of samples (an underrun), so the stimulus "
+                            "has a hole. Lower this machine's load.",
+                        )
+                    )
+                    return
+                first += _BLOCK
+        except self._library.PortAudioError as error:
+            self._fail(StageError("stimulus", f"The sound card failed: {error}."))
+        finally:
+            self._stream.abort()
+            self._stream.close()
