@@ -1,6 +1,6 @@
 """Does the rig go red for the right reason, and only then? Prints the tables of docs/bench.md.
 
-    python -m benchmarks.bench faults | healthy [RUNS] | startup
+    python -m benchmarks.bench faults | healthy [RUNS] | arm | startup
 
 Run it from a checkout, after `.ci/emulation.sh`.
 """
@@ -13,7 +13,9 @@ import tempfile
 from pathlib import Path
 
 import rig
+from tests.firmware_py.emulated.installed import installed
 from tests.rig.bench import servers
+from tests.rig.bench.benches import prepare
 from tests.rig.bench.planted import CASES, Case, deployed, play
 from tests.rig.bench.together import Together
 
@@ -84,6 +86,22 @@ def healthy(folder: Path, count: str = "20") -> bool:
     return not any(code for code, _ in outcomes.values())
 
 
+def arm(folder: Path) -> bool:
+    """Deploy to an ARM Python under QEMU that has no library. This machine's pip fetches them."""
+    root, python = installed("arm") / "root", folder / "python"
+    python.write_text(
+        f'#!/bin/sh\nexec qemu-aarch64-static -cpu cortex-a72 -L "{root}" '
+        f'"{root}/usr/bin/python3" -S "$@"\n'
+    )
+    python.chmod(0o755)
+    with servers.sshd(folder) as ssh_config:
+        target = {"ssh": "pi", "ssh_config": str(ssh_config), "python": str(python)}
+        bench = prepare(folder, target | {"folder": str(folder / "pi")}, mode="analog")
+        first, second = rig.deploy(bench), rig.deploy(bench)
+    print(f"Sent {first.libraries} at first, and then {second.libraries}.")
+    return bool(first.libraries) and not second.libraries
+
+
 def startup(_: Path) -> bool:
     code = (
         "import pytest, time; began = time.process_time(); import rig.pytest_plugin; "
@@ -95,6 +113,6 @@ def startup(_: Path) -> bool:
 
 
 if __name__ == "__main__":
-    job = {"faults": faults, "healthy": healthy, "startup": startup}[sys.argv[1]]
+    job = {"faults": faults, "healthy": healthy, "arm": arm, "startup": startup}[sys.argv[1]]
     with tempfile.TemporaryDirectory() as scratch:
         sys.exit(not job(Path(scratch), *sys.argv[2:]))

@@ -202,13 +202,13 @@ class Agent:
         try:
             for line in protocol.lines(os.fdopen(os.dup(0), "rb")):
                 self._heard_s = time.monotonic()
-                match protocol.decode(line):
+                match order := protocol.decode(line) or {}:
                     case {"type": "ping", "id": number}:
                         self._send("pong", id=number, clock_s=time.monotonic())
                     case {"type": "signal", "data": data}:
                         self._streamed.feed(base64.b64decode(data))
-                    case {"type": "hello" | "start" | "classify" | "stop"} as order:
-                        self._orders.put(dict(order))
+                    case {"type": "hello" | "start" | "classify" | "stop"}:
+                        self._orders.put(order)
         except (ProtocolError, OSError) as error:
             self._orders.put({"type": "damaged", "message": str(error)})
         self._orders.put({"type": "stop"})

@@ -62,8 +62,9 @@ class RigBench:
         expect_bench_error: bool = False,
         **options: Any,
     ) -> "Run":
-        """Run a scenario. `gates` and `faults` replace its own, and `options` are `rig.hil`'s.
+        """Run a scenario. `gates` and `faults` replace its own.
 
+        `options` are those of `rig.hil`, such as `duration`, `model`, `replay` and `truth`.
         A bench error fails the test as such, before any figure of the run can be asserted.
         """
         __tracebackhide__ = True
@@ -71,13 +72,17 @@ class RigBench:
 
         given = {"gates": gates, "faults": faults}
         changes = {key: value for key, value in given.items() if value is not None}
-        options = {"seed": self.seed, "out": self._new_folder()} | options
+        options = {"seed": self.seed, "out": self._new_folder(), **options}
         options["overrides"] = changes | dict(overrides or {})
         try:
-            if self.mode == VIRTUAL:
-                run = rig.simulate(*filter(None, [scenario]), **options)
-            else:
+            if self.mode != VIRTUAL:
                 run = rig.hil(scenario, bench=self._session.bench, **options)
+            elif "replay" in options:
+                del options["seed"]
+                recording, stop = options.pop("replay"), options.pop("duration", None)
+                run = rig.classify(recording, stop=stop, **options)
+            else:
+                run = rig.simulate(*filter(None, [scenario]), **options)
         except rig.BenchError as error:
             raise self._broken(str(error)) from None
         self._session.runs += 1

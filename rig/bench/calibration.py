@@ -131,9 +131,15 @@ def calibrate(session: Session, passed: Passed = lambda stage, detail: None) -> 
     passed("channel order", "right")
     wiring_faults.check_polarity(gains)
     passed("polarity", "right")
-    wiring_faults.check_gain(gains, limits.max_gain_error_db)
-    passed("gain", ", ".join(f"{gain:.3f}" for gain in gains.diagonal()))
-    crosstalk_db = _crosstalk_db(gains, limits.max_crosstalk_db)
+    try:
+        wiring_faults.check_gain(gains, limits.max_gain_error_db)
+        passed("gain", ", ".join(f"{gain:.3f}" for gain in gains.diagonal()))
+        crosstalk_db = _crosstalk_db(gains, limits.max_crosstalk_db)
+    except StageError:
+        # Peaks that flatten even this low also look like a loss of gain, or like crosstalk.
+        if gains.diagonal().max() < 2:
+            _check_peaks(session, lag, probe_v)
+        raise
     passed("crosstalk", "one station" if crosstalk_db is None else f"{crosstalk_db:.0f} dB")
     if card:
         card.limit_v /= max(gains.diagonal().max(), 1)
@@ -161,7 +167,7 @@ def measure_drift(session: Session, calibration: Calibration, place: int) -> flo
         raise StageError(
             "stimulus",
             f"The stimulus slipped by {1000 * slip / RATE_HZ:+.1f} ms, or {1e6 * slip / span:+.0f} "
-            f"ppm; the limit is {limit_ppm:g}. The sound card dropped samples, or its clock is off.",
+            f"ppm; the limit is {limit_ppm:g}. The card dropped samples, or its clock is off.",
         )
     return slip / span
 

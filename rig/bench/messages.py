@@ -48,7 +48,7 @@ class Started(Said):
 
 class Block(Said):
     first: Count
-    data: str
+    data: Annotated[str, StringConstraints(max_length=2**22)]
 
 
 class Counted(Said):

@@ -30,7 +30,7 @@ class Streamer:
 
     def __init__(self, link: Link, playlist: Playlist) -> None:
         self.start_s = math.inf
-        """When the first sample is due, on the host's clock, once the target has said."""
+        """When the first sample is due, on the target's clock, once the target has said."""
         self._link, self._playlist = link, playlist
         self._ended = threading.Event()
         threading.Thread(target=self._play, daemon=True).start()
@@ -41,7 +41,9 @@ class Streamer:
     def _play(self) -> None:
         first = 0
         while not self._ended.wait(0.05):
-            while first < (max(time.monotonic() - self.start_s, 0) + LEAD_S) * RATE_HZ:
+            # The target's clock sets the pace: over a day, ours can part from it by seconds.
+            played_s = time.monotonic() + self._link.offset.ahead_s - self.start_s
+            while first < (max(played_s, 0) + LEAD_S) * RATE_HZ:
                 volts = self._playlist.read(first, first + _BLOCK)
                 self._link.send("signal", first=first, data=protocol.packed(volts, "<f4"))
                 first += _BLOCK
@@ -61,20 +63,22 @@ class SoundCard:
         self.limit_v = min(sound.max_mv, sound.full_scale_mv) / 1000
         """Nothing above this leaves, whatever the playlist holds."""
         self._sound, self._playlist, self._fail = sound, playlist, fail
+        # Outputs come in pairs. A sound server takes a third of three for the centre, and mixes it.
+        self._channels = max(sound.outputs) + max(sound.outputs) % 2
         self._resample = resample_poly
         self._library = optional("sounddevice")
         try:
             self._stream = self._library.OutputStream(
                 sound.rate_hz,
                 device=sound.device,
-                channels=max(sound.outputs),
+                channels=self._channels,
                 dtype="float32",
                 latency=_BUFFER_S,
             )
         except (ValueError, self._library.PortAudioError) as error:
             raise StageError(
                 "stimulus",
-                f"Cannot play {max(sound.outputs)} channels on the sound card '{sound.device}': "
+                f"Cannot play {self._channels} channels on the sound card '{sound.device}': "
                 f"{' '.join(str(error).split())}. `python -m sounddevice` lists the cards.",
             ) from None
         self._ended = threading.Event()
@@ -92,7 +96,7 @@ class SoundCard:
         fine: NDArray[Any] = self._resample(volts, sound.rate_hz, RATE_HZ, axis=1)
         edge, count = (samples * sound.rate_hz // RATE_HZ for samples in (_MARGIN, _BLOCK))
         safe = np.nan_to_num(fine[:, edge : edge + count]).clip(-self.limit_v, self.limit_v)
-        frames = np.zeros((count, max(sound.outputs)), np.float32)
+        frames = np.zeros((count, self._channels), np.float32)
         outputs = np.subtract(sound.outputs[: len(volts)], 1)
         frames[:, outputs] = safe.T * (1000 / sound.full_scale_mv)
         return frames

@@ -122,7 +122,7 @@ class Session(ExitStack):
         late = f"The target did not start within {START_TIMEOUT_S} s."
         self.started = self._until(Started, START_TIMEOUT_S, late)[1]
         if digital:
-            streamer.start_s = self.started.clock_s - self.link.offset.ahead_s
+            streamer.start_s = self.started.clock_s
         elif play and bench.sound:
             self.card = SoundCard(bench.sound, self.playlist, self.link.fail)
             self.callback(self.card.close)
@@ -148,7 +148,8 @@ class Session(ExitStack):
                 part = np.s_[:, low - block.start : high - block.start]
                 place = volts[:, low - first : high - first]
                 np.copyto(place, block.values[part], where=block.valid[part])
-        return volts / self.started.counts_per_volt
+        volts /= self.started.counts_per_volt
+        return volts
 
     def stop(self) -> None:
         """End in order, which brings the final accounts."""

@@ -98,7 +98,7 @@ class Watch:
         misses = np.linalg.norm(heard - sent, axis=1) > 0.6 * np.linalg.norm(sent, axis=1)
         if not (wrong := misses & loud).any():
             return
-        gains = np.linalg.lstsq(sent.T, heard.T)[0].T
+        gains = np.linalg.lstsq(sent.T, heard.T)[0].T.astype(np.float64)
         gains[heard.std(axis=1) < self._loud / 2] = 0
         gains[~wrong] = np.eye(len(gains))[~wrong]
         wiring_faults.check_arrival(gains)
@@ -113,4 +113,4 @@ class Watch:
 
     def _sent(self, shift: int) -> NDArray[np.float64]:
         first = min(max(self._first + shift, 0), self._volts.shape[1] - _WINDOW)
-        return self._volts[:, first : first + _WINDOW].astype(float) * self._counts_per_unit
+        return np.asarray(self._volts[:, first : first + _WINDOW] * self._counts_per_unit, float)

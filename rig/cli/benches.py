@@ -29,9 +29,9 @@ def live_status(*, vehicles: bool) -> Iterator[Callable[["Status"], None] | None
         yield None
         return
     from rich.console import Console
-    from rich.progress import Progress
+    from rich.progress import Progress, TextColumn
 
-    columns = (*Progress.get_default_columns(), "{task.fields[counts]}")
+    columns = (*Progress.get_default_columns(), TextColumn("{task.fields[counts]}"))
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("", total=None, counts="")
 

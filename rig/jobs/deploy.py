@@ -83,8 +83,8 @@ def deploy(
     release = f"{remote_python(setup)} -m rig.target.release"
     if rollback:
         script = (
-            f"cd {home}/previous 2>/dev/null || {{ echo There is no earlier release. >&2; exit 1; }}"
-            f"; {release} activate {words}"
+            f"cd {home}/previous 2>/dev/null || "
+            f"{{ echo There is no earlier release. >&2; exit 1; }}; {release} activate {words}"
         )
         return Deployment(_run(setup, script, "Nothing was rolled back"), [], [])
     network, _ = open_model(model)

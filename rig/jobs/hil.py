@@ -235,9 +235,12 @@ class _Job:
             notes.append("The target has a model of its own, so no virtual run was compared.")
         elif not self._errors:
             self._progress(Status("Comparing with the virtual run"))
-            found = twin.virtual_detections(stimulus.scenario, trial.volts, model, self._seed)
-            virtual = twin.compare(passes, found, trial.stretch)
-            notes.append(twin.sentence(virtual))
+            try:
+                found = twin.virtual_detections(stimulus.scenario, trial.volts, model, self._seed)
+                virtual = twin.compare(passes, found, trial.stretch)
+                notes.append(twin.sentence(virtual))
+            except KeyboardInterrupt:
+                self._interrupted = True
         own = ModelInfo(file="the target's", sha256=started.model_sha256, runtime="", provenance={})
         accounts = zip(station_codes(len(trial.volts)), session.counted.accounts, strict=False)
         return Setup(

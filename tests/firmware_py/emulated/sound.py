@@ -6,6 +6,7 @@ import queue
 import subprocess
 import threading
 import time
+from itertools import count
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class SoundCables:
         self.start_s, self.blocks = time.monotonic() + _DELAY_S, queue.SimpleQueue()
         threading.Thread(target=self.listen, daemon=True).start()
         faults = [Fault(**keys) for keys in json.loads(os.environ.get("CABLE_FAULTS", "[]"))]
-        self.cables = Cables(iter(self.blocks.get, None), range(4), 0, faults)
+        self.cables = Cables((self.blocks.get() for _ in count()), range(4), 0, faults)
 
     def listen(self):
         """A first-order high-pass, by the bilinear transform."""

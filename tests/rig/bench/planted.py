@@ -184,7 +184,7 @@ CASES = {
     "power": Case("`vcgencmd` gives 50005", 3, "under-voltage", {}, DOCTOR, WEAK, weak_supply),
     "sound": Case("None", 0, "PASS", analog()),
     "outputs": Case(
-        "Two cables swapped", 3, "input 1 carries station 2", analog(outputs=[2, 1, 3, 4])
+        "Two cables swapped", 3, "input 1 carries station 2", analog(outputs=[2, 1, 3])
     ),
     "wires": Case(
         "Two wires reversed",

@@ -56,7 +56,8 @@ def test_text_and_later_additions_are_passed_over():
 
 def test_samples_go_a_moment_at_a_time_in_little_endian():
     counts = np.array([[1, 2], [-1, protocol.MISSING]])
-    assert (text := protocol.packed(counts, "<i4")) == "AQAAAP////8CAAAAAAAAgA=="
+    text = protocol.packed(counts, "<i4")
+    assert text == "AQAAAP////8CAAAAAAAAgA=="
     assert protocol.unpacked(text, 2, "<i4").tolist() == counts.tolist()
     for broken, stations in ((text, 3), (text[:-3], 2), ("é", 1)):
         with pytest.raises(ProtocolError):

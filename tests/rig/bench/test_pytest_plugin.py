@@ -76,6 +76,11 @@ def test_an_absent_or_broken_bench_exits_3_and_is_named(suite, words, text, says
     result.stdout.fnmatch_lines([f"Bench error:{says}"])
 
 
+def test_a_replay_also_runs_on_the_virtual_bench(suite, plain_run):
+    text = TEST.replace('"road.toml"', f"replay={str(plain_run.folder)!r}")
+    assert suite(text=text).ret == 0
+
+
 def test_the_environment_names_the_bench_and_a_missed_gate_exits_1(suite, monkeypatch):
     assert suite(text=TEST.replace('"min_recall": 0.5', '"max_latency_ms": 1')).ret == 1
     monkeypatch.setenv("RIG_BENCH", "bench.toml")

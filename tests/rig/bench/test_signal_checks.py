@@ -81,6 +81,7 @@ def test_calibration_measures_the_card_and_undoes_it():
         ({"mix": np.diag([1, 1, 2])}, "gain", "Station 3 gets 1.9"),
         ({"mix": [[1, 0.3, 0], [0, 1, 0], [0, 0, 1]]}, "crosstalk", "2 shows in station 1 at -10"),
         ({"top_v": 0.015}, "bias", "flatten"),
+        ({"top_v": 0.0002}, "bias", "flatten"),
     ],
 )
 def test_calibration_names_the_broken_stage(keys, stage, says):
