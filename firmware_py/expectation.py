@@ -12,16 +12,16 @@ from typing import NamedTuple
 
 SURE = 6.0
 """From this support on, a track is a vehicle whatever the traffic."""
-LEAST_NEEDED = -0.6
+LEAST_NEEDED = 0.6
 MEMORY_S = 240.0
 
-_ON_AN_EMPTY_ROAD = 6.0
+_ON_AN_EMPTY_ROAD = 5.0
 _ECHO_S = 5.5
 _BESIDE_ANOTHER, _BESIDE_ANOTHER_IN_A_CROWD = 4.5, 0.5
 _UNHEARD_VEHICLES = 4
 """What a whole memory of time that was not recorded is taken to hold."""
 _LEAST_SPEED_SPREAD = 0.18
-_ODD_SPEED = 0.6
+_ODD_SPEED = 0.4
 
 
 class Passed(NamedTuple):

@@ -24,7 +24,7 @@ _PER_FURTHER_STATION = 0.7
 _ALONE = (2.0, 1.3)
 _PROMPT = 5.0
 _ECHO_WAIT_S = 4.5
-_MOST_WITHOUT_A_HIT = -0.5
+_MOST_WITHOUT_A_HIT = -1.2
 _HIDDEN = 0.0
 """A station that heard another vehicle at the time says nothing, either way."""
 _SPARE = 2.0
