@@ -17,6 +17,7 @@ from rig.bench.watch import Watch, check_losses
 from rig.jobs.simulate import injected_faults
 from rig.runs.record import Fault
 from rig.runs.signals import station_codes
+from rig.runs.writer import to_the_millisecond
 from rig.scoring.passes import Detection, Span, pair_up, rounded
 from simulator.adc import faults as chip_faults
 from simulator.adc.inputs import damage
@@ -107,7 +108,9 @@ class Trial:
     def detections(self) -> list[Detection]:
         """Each with its latency in three parts, which add up to the whole."""
         plain = list(map(self._detection, self._session.arrivals))
-        passes = pair_up(self.events(), plain, Span(0, self._stimulus.scenario.duration_s))
+        events = self.events()
+        scored = events and list(map(to_the_millisecond, events))
+        passes = pair_up(scored, plain, Span(0, self._stimulus.scenario.duration_s))
         return [
             replace(found, latency_parts_ms={"waiting": round(waiting_ms, 1)} | parts_ms)
             for passed in passes

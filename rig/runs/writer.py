@@ -99,7 +99,7 @@ class RunWriter(ExitStack):
         shown = Span(self._start_s, stop_s, self._levels.outages_s(None))
         # A recording's gaps are not the firmware's doing. A bench's are part of the test.
         whole = Span(0, recording.duration_s, shown.unrecorded) if recording else Span(0, stop_s)
-        events = None if events is None else [_to_the_millisecond(event) for event in events]
+        events = None if events is None else [to_the_millisecond(event) for event in events]
         low_s = self._start_s or -np.inf
         high_s = np.inf if stop_s == whole.stop_s and not setup.bench_errors else stop_s
         passes = [
@@ -210,7 +210,7 @@ def _outage_notes(stations: Sequence[Station], span: Span) -> Iterator[str]:
         yield f"Time in gaps: {', '.join(lengths)}."
 
 
-def _to_the_millisecond(event: Event) -> Event:
+def to_the_millisecond(event: Event) -> Event:
     """The run is scored on exactly what its files say."""
     return replace(
         event,

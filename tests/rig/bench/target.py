@@ -43,7 +43,7 @@ def plant(fault):
             before(
                 agent.Agent,
                 "_send",
-                lambda _, kind, **__: time.sleep(DELAY_S * (kind == "vehicle")),
+                lambda _, kind, /, **__: time.sleep(DELAY_S * (kind == "vehicle")),
             )
         case "killed":
             midway(lambda: os.kill(os.getpid(), signal.SIGKILL))
