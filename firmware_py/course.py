@@ -13,11 +13,11 @@ BASELINE_M = 3.0
 """Stations that lie closer together than this give no speed."""
 
 _TIMING_FLOOR_S = 0.03
-_SPEED_GUESS_ERROR = 0.25
-_GUESS_WEIGHT = 0.07
-_DISCORD = 2.0
-_CHANCE = 0.5
+_USUAL_GUESS_ERROR, _TOLERATED_GUESS_ERROR = 0.07, 0.25
+"""Of the stations' own guess at the speed, as shares: simulated, and with room for real roads."""
+_DISCORD, _CHANCE = 2.0, 0.5
 INDEPENDENCE = 0.5
+"""For the class, n stations count as n to this power."""
 _SPEED_CHANGE = 0.06
 """The usual bend of a course, as a share of the time between a hit's two neighbours."""
 
@@ -40,7 +40,7 @@ class Course:
         """The log likelihood ratio of one vehicle against none, as far as these hits go."""
         if not math.isnan(guess_mps):
             self.support -= _penalty(
-                (math.log(guess_mps * self.slowness) / _SPEED_GUESS_ERROR) ** 2
+                (math.log(guess_mps * self.slowness) / _TOLERATED_GUESS_ERROR) ** 2
             )
 
     def time_s(self, position_m: float) -> float:
@@ -57,7 +57,7 @@ class Course:
         never by more than the times' error, since the guesses may be off on a real road."""
         if math.isnan(self._guess_mps):
             return 1 / self.slowness
-        trust = self._error**2 / (self._error**2 + _GUESS_WEIGHT**2)
+        trust = self._error**2 / (self._error**2 + _USUAL_GUESS_ERROR**2)
         change = trust * math.log(self._guess_mps * self.slowness)
         return math.exp(min(max(change, -self._error), self._error)) / self.slowness
 

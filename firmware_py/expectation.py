@@ -16,7 +16,7 @@ LEAST_NEEDED = 0.6
 MEMORY_S = 240.0
 
 _ON_AN_EMPTY_ROAD = 5.0
-_ECHO_S = 5.5
+_SAME_VEHICLE_S, _ECHO_S = 1.2, 5.5
 _BESIDE_ANOTHER, _BESIDE_ANOTHER_IN_A_CROWD = 4.5, 0.5
 _UNHEARD_VEHICLES = 4
 """What a whole memory of time that was not recorded is taken to hold."""
@@ -30,6 +30,7 @@ class Passed(NamedTuple):
     time_s: float
     support: float
     speed_mps: float
+    direction: int | None = None
 
 
 class Expectation:
@@ -54,7 +55,12 @@ class Expectation:
         if not LEAST_NEEDED <= track.support < SURE:
             return track.support >= SURE
         recent = [each for each in self._vehicles if each.time_s > track.time_s - MEMORY_S]
-        sure = sorted(each for each in recent if each.support >= SURE)
+        if track.direction and any(
+            each.direction == track.direction and abs(each.time_s - track.time_s) < _SAME_VEHICLE_S
+            for each in recent
+        ):
+            return False
+        sure = sorted((each for each in recent if each.support >= SURE), key=lambda v: v.time_s)
         unheard = max(1 - max(track.time_s - self._since_s, 0) / MEMORY_S, 0)
         needed = LEAST_NEEDED + _ON_AN_EMPTY_ROAD / (1 + len(sure) + _UNHEARD_VEHICLES * unheard)
         if any(

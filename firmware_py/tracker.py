@@ -19,15 +19,16 @@ from firmware_py.hits import Hit
 from firmware_py.tracks import Track, Tracks
 from firmware_py.vehicle import CLASSES, UNCLASSIFIED, Vehicle
 
-# Supports are log likelihood ratios.
+# Supports are log likelihood ratios. These figures, and those of `course` and `expectation`, were
+# tuned on simulated sites that neither training nor the published accuracy uses.
 _PER_FURTHER_STATION = 0.7
-_ALONE = (2.0, 1.3)
-_PROMPT = 5.0
-_ECHO_WAIT_S = 4.5
+_ALONE_GAIN, _ALONE_FROM = 2.0, 1.0
+"""They put the support of a station that listens alone on the scale of three."""
+_PROMPT, _ECHO_WAIT_S = 5.0, 4.5
+"""A fainter track waits that much longer, for a louder vehicle whose echo it might be."""
 _MOST_WITHOUT_A_HIT = -1.2
-_HIDDEN = 0.0
-"""A station that heard another vehicle at the time says nothing, either way."""
 _SPARE = 2.0
+"""With this much support from its other hits, a track need not wait on a doubtful one."""
 _HOPE = 0.8
 """What a track may expect of a station that has yet to answer, as a share of its hits' mean."""
 _GRACE_S = 0.25
@@ -50,7 +51,7 @@ class _Standing:
     def strength(self) -> float:
         """Its support, on the scale of three stations. Among several, one is never enough."""
         if self.listening == 1:
-            return _ALONE[0] * (self.support - _ALONE[1])
+            return _ALONE_GAIN * (self.support - _ALONE_FROM)
         if len(self.course.hits) == 1:
             return -math.inf
         return self.support - _PER_FURTHER_STATION * max(self.listening - 3, 0)
@@ -124,7 +125,9 @@ class Tracker:
 
     def _passed(self, standing: _Standing) -> Passed:
         course = standing.course
-        return Passed(course.time_s(self._mean_m), standing.strength, 1 / course.slowness)
+        direction = course.direction if course.measured else None
+        time_s = course.time_s(self._mean_m)
+        return Passed(time_s, standing.strength, 1 / course.slowness, direction)
 
     def _standing(self, track: Track, frame: int) -> _Standing | None:
         """None once a track of several sightings has fewer than two left."""
@@ -144,9 +147,7 @@ class Tracker:
                 answered_s = max(answered_s, time_s)
                 if (evidence := self.history.at(station, time_s, frame)) is None:
                     awaited += 1
-                elif self._tracks.loud_near(station, time_s, frame):
-                    support += _HIDDEN
-                else:
+                elif not self._tracks.loud_near(station, time_s, frame):
                     support += min(evidence, _MOST_WITHOUT_A_HIT)
         return _Standing(course, support, listening, awaited, answered_s)
 

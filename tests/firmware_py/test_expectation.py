@@ -32,3 +32,11 @@ def test_a_faint_track_beside_a_louder_vehicle_counts_only_where_vehicles_come_c
     faint = Passed(1000, 3, 9)
     assert not allowed([*EVERY_15_S, 997], faint)
     assert allowed([*range(900, 998, 4)], faint)
+
+
+def test_a_faint_track_in_the_very_place_of_a_counted_vehicle_is_that_vehicle():
+    expectation = Expectation()
+    for time_s in range(900, 1001, 4):
+        expectation.add(Passed(time_s, 12, 9, 1))
+    assert not expectation.allows(Passed(1000.5, 4, 9, 1))
+    assert expectation.allows(Passed(1000.5, 4, 9, -1))
