@@ -40,6 +40,12 @@ class Pipeline:
         """How many feature values lay outside the range of the network's input."""
         return self._network.saturated
 
+    @property
+    def hits_heard_and_unused(self) -> tuple[int, int]:
+        """Clear passes at single stations, and those that fit no vehicle. Many of the latter mean
+        that the stations do not stand where the pipeline was told."""
+        return self._tracker.tracks.tally()
+
     def push(self, samples: Samples) -> list[Vehicle]:
         """The vehicles that this block settles."""
         if samples.start < self._stop or len(samples.values) != len(self._values):

@@ -79,7 +79,7 @@ class Tracker:
         )
         self._memory = math.ceil(memory_s / STEP_S)
         self.history = History(len(positions_m), lags_s, 2 * self._memory)
-        self._tracks = Tracks(self._positions_m, lags_s[1], memory_s)
+        self.tracks = Tracks(self._positions_m, lags_s[1], memory_s)
         self._mean_m = sum(self._positions_m) / len(positions_m)
         self.expectation = Expectation()
         self._due: list[tuple[int, int, Track]] = []
@@ -92,7 +92,7 @@ class Tracker:
             vehicles += self._judge_until(hit.frame - 1)
             neighbours = self._neighbours(hit, hit.frame)
             alone = not (neighbours and self._neighbours(hit, hit.frame - self._memory))
-            for track in self._tracks.add(hit, neighbours):
+            for track in self.tracks.add(hit, neighbours):
                 if alone or len(track.sightings) > 1:
                     heapq.heappush(self._due, (hit.frame, next(self._order), track))
         return vehicles + self._judge_until(to_frame)
@@ -147,7 +147,7 @@ class Tracker:
                 answered_s = max(answered_s, time_s)
                 if (evidence := self.history.at(station, time_s, frame)) is None:
                     awaited += 1
-                elif not self._tracks.loud_near(station, time_s, frame):
+                elif not self.tracks.loud_near(station, time_s, frame):
                     support += min(evidence, _MOST_WITHOUT_A_HIT)
         return _Standing(course, support, listening, awaited, answered_s)
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from firmware_py.course import BASELINE_M, FASTEST_MPS, SLOWEST_MPS, Course
+from firmware_py.evidence import MOST
 from firmware_py.frames import STEP_S
 from firmware_py.hits import Hit
 
@@ -23,6 +24,11 @@ class Sighting:
     lapses_frame: float
     taken: bool = False
     tracks: list["Track"] = field(default_factory=list)
+
+    @property
+    def clear(self) -> bool:
+        """Whether the station was as sure of it as it can be."""
+        return self.hit.late and self.hit.evidence >= MOST
 
     def free(self, frame: int) -> bool:
         """Whether it still stands, and no vehicle has it yet."""
@@ -43,13 +49,17 @@ class Tracks:
 
     def __init__(self, positions_m: Sequence[float], late_s: float, memory_s: float) -> None:
         self._positions_m, self._late_s, self._memory_s = positions_m, late_s, memory_s
+        self._clear = self._unused = 0
         self._sightings: list[deque[Sighting]] = [deque() for _ in positions_m]
 
     def add(self, hit: Hit, neighbours: Sequence[int]) -> list[Track]:
         """The new tracks that this hit makes with the sightings of those other stations."""
         own = self._sightings[hit.station]
         while own and own[0].hit.time_s < hit.time_s - self._memory_s:
-            own.popleft().tracks.clear()
+            old = own.popleft()
+            old.tracks.clear()
+            self._clear += old.clear
+            self._unused += old.clear and not old.taken
         same = self._same_pass(hit)
         if same is None:
             own.append(
@@ -68,6 +78,11 @@ class Tracks:
             for sighting in track.sightings:
                 sighting.tracks.append(track)
         return tracks
+
+    def tally(self) -> tuple[int, int]:
+        """How many clear passes the stations have heard, and how many became part of no vehicle."""
+        recent = [each for own in self._sightings for each in own if each.clear]
+        return self._clear + len(recent), self._unused + sum(not each.taken for each in recent)
 
     def loud_near(self, station: int, time_s: float, frame: int) -> bool:
         """Whether the station was sure of a pass near enough to that time to hide another."""

@@ -114,7 +114,7 @@ def classify(
                 command=command_line("classify", paths, options, overrides),
                 recording=source.info,
                 model=model_info,
-                notes=[*recording.notes, *notes],
+                notes=[*recording.notes, *notes, *target.notes],
                 timing_s={
                     "firmware_compute": round(target.compute_s, 3),
                     "wall": round(time.monotonic() - began_s, 3),

@@ -14,6 +14,7 @@ from rig.runs.record import ModelInfo
 from rig.scoring.passes import Detection
 
 _BATCH_SAMPLES = 60 * RATE_HZ
+_FEWEST_UNUSED, _USUAL_UNUSED_SHARE = 4, 0.2
 
 Progress = Callable[[float, float], None]
 """Called with the seconds of signal that are done, and with their total."""
@@ -53,6 +54,17 @@ class VirtualTarget:
         """Every detection of the run."""
         self._run()
         return self._detections + [Detection.of(vehicle) for vehicle in self._pipeline.finish()]
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know about the finished run."""
+        heard, unused = self._pipeline.hits_heard_and_unused
+        if unused < max(_FEWEST_UNUSED, _USUAL_UNUSED_SHARE * heard):
+            return []
+        return [
+            f"{unused} of the {heard} clear passes at single stations fit no vehicle, so the count "
+            "may be low and the speeds wrong. Check the order of --stations and their --positions."
+        ]
 
     def _run(self) -> None:
         held, self._held = self._held, []
