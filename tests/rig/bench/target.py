@@ -35,16 +35,19 @@ def step_date(step_s):
     time.time_ns = lambda: time_ns() + step_s * 10**9
 
 
+def hold_back(_, kind, /, **fields):
+    """Logs how long it really slept, which on a busy machine is longer."""
+    if kind == "vehicle":
+        time.sleep(DELAY_S)
+        print("held", 1000 * (time.monotonic() - fields["clock_s"]), file=sys.stderr)
+
+
 def plant(fault):
     match fault:
         case "slow":  # Slower than the signal comes.
             before(Pipeline, "push", lambda _, block: time.sleep(1.5 * block.valid.shape[1] / 250))
         case "delay":
-            before(
-                agent.Agent,
-                "_send",
-                lambda _, kind, /, **__: time.sleep(DELAY_S * (kind == "vehicle")),
-            )
+            before(agent.Agent, "_send", hold_back)
         case "killed":
             midway(lambda: os.kill(os.getpid(), signal.SIGKILL))
         case "silent":

@@ -1,5 +1,6 @@
 """Whole runs on the real clock, a real SSH server and a real sound server."""
 
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -17,7 +18,7 @@ pytestmark = pytest.mark.slow
 NAMES = [
     *["sound", "slow", "supply", "healthy", "delay", "model", "dropped", "cut", "silent"],
     *["killed", "starved", "outputs", "swapped", "deaf", "railed", "drdy", "power", "no_spi"],
-    *["stranger", "newer"],
+    *["stranger", "newer", "miso", "bias", "reversed", "garbled"],
 ]
 
 
@@ -97,8 +98,11 @@ def test_a_bench_reads_and_finds_what_the_virtual_run_does(jobs, name, tmp_path)
 def test_an_added_delay_is_measured_within_10_ms_though_the_date_steps(jobs, name):
     """A busy machine only ever adds to a time, so the quickest result is the measure."""
     run = run_of(jobs, name)
-    least_ms = min(found.latency_parts_ms["transport"] for found in run.detections)
-    assert least_ms == pytest.approx(1000 * DELAY_S, abs=10)
+    held_ms = re.findall(r"held (\S+)", (run.folder / "target.log").read_text())
+    measured_ms = [found.latency_parts_ms["transport"] for found in run.detections]
+    errors_ms = np.sort(measured_ms) - np.sort(np.array(held_ms, float))
+    assert min(measured_ms) > 1000 * DELAY_S - 10
+    assert abs(errors_ms.min()) < 10
     assert any("date stepped by -600.0 s" in fault.message for fault in run.faults)
 
 
