@@ -40,7 +40,7 @@ _HEALTH_EVERY_S = 1
 class StreamedChip(Protocol):
     """A virtual ADC whose inputs the host sends."""
 
-    def acquire(self, config: AdcConfig, seed: int) -> AcquisitionProcess:
+    def acquire(self, config: AdcConfig) -> AcquisitionProcess:
         """Start reading it, with no signal yet."""
 
     def begin(self, faults: Sequence[Message]) -> float:
@@ -113,7 +113,7 @@ class Agent:
         config = AdcConfig(stations=len(start["positions_m"]), **start["adc"])
         pipeline = Pipeline(model, start["positions_m"])
         if streaming:
-            acquisition = self._streamed.acquire(config, start["seed"])
+            acquisition = self._streamed.acquire(config)
         else:
             wiring = replace(USUAL_WIRING[config.chip], **start["wiring"])
             acquisition = AcquisitionProcess(partial(self._open_port, wiring), config)

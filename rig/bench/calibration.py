@@ -22,7 +22,7 @@ HEADROOM = 0.8
 """Of the limit, since a wave peaks between its samples."""
 _PROBE_SHARE = 0.1
 """The first sounds are this much of the limit, as the gain is not yet known."""
-_SEARCH = 4 * RATE_HZ
+_SEARCH = 5 * RATE_HZ
 """A burst may be this late, which is longer than any sound card's buffers."""
 _MOST_DISTORTION = 0.03
 _TAPS = 1024
@@ -106,7 +106,7 @@ def listen(session: Session, passed: Passed, limit_uv: float) -> NDArray[np.floa
 
 
 def calibrate(session: Session, passed: Passed = lambda stage, detail: None) -> Calibration:
-    """Takes about fifteen seconds. Raises StageError at the first stage that is broken."""
+    """Takes about twenty seconds. Raises StageError at the first stage that is broken."""
     playlist, limits, card = session.playlist, session.bench.limits, session.card
     noise_v = listen(session, passed, limits.max_noise_uv)
     range_v = TOP_CODE / session.started.counts_per_volt

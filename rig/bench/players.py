@@ -1,9 +1,11 @@
 """The two ways in which a playlist reaches the target: down the link, or out of a sound card."""
 
 import math
+import os
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -22,7 +24,7 @@ LEAD_S = 3
 _BLOCK = 50
 _MARGIN = 20
 """Samples on each side that the interpolation draws on. A multiple of 5 suits 44.1 kHz too."""
-_BUFFER_S = 0.8
+_BUFFER_S = 1.5
 
 
 class Streamer:
@@ -103,11 +105,13 @@ class SoundCard:
 
     def _play(self) -> None:
         first = 0
+        with suppress(OSError):  # This thread alone, where the system allows it.
+            os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(10))
         try:
             self._stream.start()
             while not self._ended.is_set():
                 # Cards report an underrun while they fill their first buffer.
-                if self._stream.write(self.frames(first)) and first > 2 * _BUFFER_S * RATE_HZ:
+                if self._stream.write(self.frames(first)) and first > _BUFFER_S * RATE_HZ:
                     self._fail(
                         StageError(
                             "stimulus",

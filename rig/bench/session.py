@@ -88,7 +88,6 @@ class Session(ExitStack):
         classify: bool = False,
         duration_s: float | None = None,
         faults: Sequence[Fault] = (),
-        seed: int = 0,
         model: bytes | None = None,
     ) -> None:
         """Returns once the target's ADC converts.
@@ -111,7 +110,6 @@ class Session(ExitStack):
             adc=adc.model_dump(include={"chip", "gain", "rate_sps", "spi_hz"}),
             wiring=bench.wiring.model_dump(exclude_none=True),
             faults=[asdict(fault) for fault in faults],
-            seed=seed,
             model=model and base64.b64encode(model).decode(),
         )
         if digital:

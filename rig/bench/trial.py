@@ -40,7 +40,7 @@ class Trial:
         self._first = self._place = self._closing = 0
         self._drift: float | None = None
 
-    def begin(self, seed: int, model: bytes | None) -> None:
+    def begin(self, model: bytes | None) -> None:
         """Start the target, calibrate an analog bench, and queue the stimulus."""
         session, scenario = self._session, self._stimulus.scenario
         faults, injected = [f.fault() for f in scenario.faults], list(injected_faults(scenario))
@@ -53,7 +53,6 @@ class Trial:
                 duration_s=scenario.duration_s,
                 classify=True,
                 faults=faults,
-                seed=seed,
                 model=model,
             )
             started = session.started

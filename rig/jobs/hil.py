@@ -191,7 +191,7 @@ class _Job:
                 self._progress(Status("Preparing the signal"))
                 trial = Trial(session, stimulus, self._folder.staging)
                 self._progress(Status("Calibrating" if self._bench.sound else "Starting"))
-                trial.begin(self._seed, self._sent_model)
+                trial.begin(self._sent_model)
                 geophone = (self._bench if recording else scenario).geophone.element()
                 writer.keep_signals(geophone, session.started.counts_per_volt)
                 self._play(session, trial, writer)

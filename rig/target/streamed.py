@@ -39,10 +39,10 @@ class StreamedChip:
         self._stations = 1
         self._late = False
 
-    def acquire(self, config: AdcConfig, seed: int) -> AcquisitionProcess:
+    def acquire(self, config: AdcConfig) -> AcquisitionProcess:
         self._stations = config.stations
         pipes = self._volts_out, self._start_out
-        return AcquisitionProcess(partial(_open_board, config, seed, *pipes), config, pipes)
+        return AcquisitionProcess(partial(_open_board, config, *pipes), config, pipes)
 
     def begin(self, faults: Sequence[Message]) -> float:
         self._start_s = time.monotonic() + _SETTLE_S
@@ -61,9 +61,9 @@ class StreamedChip:
         return self._late
 
 
-def _open_board(config: AdcConfig, seed: int, volts: int, start: int) -> Board:
+def _open_board(config: AdcConfig, volts: int, start: int) -> Board:
     inputs = _PipedInputs(config.stations, volts, start)
-    clock, rng = MonotonicClock(), np.random.default_rng(seed)
+    clock, rng = MonotonicClock(), np.random.default_rng(0)
     inputs.board = Board(CHIPS[config.chip](inputs, rng, clock.now()), clock, rng)
     return inputs.board
 

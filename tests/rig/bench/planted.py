@@ -89,7 +89,7 @@ def cut_ssh(host):
 
 def hold_up(host):
     host.suspend()
-    time.sleep(2.5)
+    time.sleep(4)
     host.resume()
 
 
@@ -195,7 +195,7 @@ CASES = {
     ),
     "volume": Case("Half the stated voltage", 3, "BROKEN: gain", analog(full_scale_mv=100), DOCTOR),
     "underrun": Case(
-        "The host stalls for 2.5 s", 3, "underrun", analog(), during=midway(hold_up), keeps=True
+        "The host stalls for 4 s", 3, "underrun", analog(), during=midway(hold_up), keeps=True
     ),
 }
 

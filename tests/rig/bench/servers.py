@@ -6,7 +6,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tests.firmware_py.emulated.sound import CHANNEL_MAP
@@ -18,6 +18,12 @@ def wait_for(condition, timeout_s=60):
         assert time.monotonic() < deadline_s, f"Waited {timeout_s} s in vain."
         time.sleep(0.05)
     return found
+
+
+def like_hardware():
+    """A sound card is never kept waiting by other programs."""
+    with suppress(OSError):
+        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(20))
 
 
 @contextmanager
@@ -72,6 +78,7 @@ def pulseaudio(sinks):
             *(f"--load={module}" for module in modules),
             env=os.environ | private | {"DBUS_SESSION_BUS_ADDRESS": "disabled:"},
             stderr=subprocess.DEVNULL,
+            preexec_fn=like_hardware,
         ):
             wait_for(Path(folder, "socket").exists)
             yield {"PULSE_SERVER": f"unix:{folder}/socket", "PULSE_COOKIE": f"{folder}/cookie"}

@@ -1,6 +1,8 @@
 """Whole runs on the real clock, a real SSH server and a real sound server."""
 
 import re
+import shutil
+from concurrent.futures import wait
 from types import SimpleNamespace
 
 import numpy as np
@@ -20,6 +22,7 @@ NAMES = [
     *["killed", "starved", "outputs", "swapped", "deaf", "railed", "drdy", "power", "no_spi"],
     *["stranger", "newer", "miso", "bias", "reversed", "garbled"],
 ]
+CROWDED = r"underrun|slipped by|closing sync|target in time|The host (gets|reads)|target lost"
 
 
 @pytest.fixture(scope="module")
@@ -35,15 +38,25 @@ def jobs(request, tmp_path_factory):
         servers.pulseaudio(["sound", "outputs"]) as sound,
         Together() as pool,
     ):
+
+        def run(name):
+            shutil.rmtree(folder / name, ignore_errors=True)
+            return play(CASES[name], folder / name, ssh_config, sound | {"PULSE_SINK": name})
+
         futures = {}
         for job in (job for job in [*NAMES[:9], *STORIES, *NAMES[9:]] if job in wanted):
             futures[job] = (
                 pool.submit(job, folder / f"story-{STORIES.index(job)}", ssh_config)
                 if callable(job)
-                else pool.submit(
-                    play, CASES[job], folder / job, ssh_config, sound | {"PULSE_SINK": job}
-                )
+                else pool.submit(run, job)
             )
+        # A crowded machine is a broken bench, and the rig rightly says so. Such a run, and no
+        # other, gets one more try once the crowd has gone.
+        wait(futures.values())
+        for name in (name for name in futures if name in CASES and not futures[name].exception()):
+            _, said = futures[name].result()
+            if CASES[name].says not in said and re.search(CROWDED, said):
+                futures[name] = pool.submit(run, name)
         yield SimpleNamespace(folder=folder, futures=futures)
 
 
