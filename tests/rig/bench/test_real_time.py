@@ -22,7 +22,10 @@ NAMES = [
     *["killed", "starved", "outputs", "swapped", "deaf", "railed", "drdy", "power", "no_spi"],
     *["stranger", "newer", "miso", "bias", "reversed", "garbled"],
 ]
-CROWDED = r"underrun|slipped by|closing sync|target in time|The host (gets|reads)|target lost"
+CROWDED = (
+    r"underrun|slipped by|closing sync|target in time|The host (gets|reads)|target lost"
+    r"|Latency within 3000 ms: \d"
+)
 
 
 @pytest.fixture(scope="module")
