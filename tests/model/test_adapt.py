@@ -10,8 +10,9 @@ import rig
 from firmware_py.bundle import DEFAULT_MODEL
 from rig.cli import rig as command
 
-FAR = {"site.seed": 801, "site.offset_m": 16, "site.ambient_um_per_s": 0.3}
-"""Farther from the road than any training station."""
+PEAT = {"vs_mps": 80, "thickness_m": 1, "damping": 0.12, "poisson": 0.48, "density_kgm3": 1200}
+SITE = {"site.seed": 801, "site.layers": [PEAT, {"vs_mps": 400}], "site.ambient_um_per_s": 0.3}
+"""Softer than any training site."""
 
 
 def cli(*words):
@@ -20,8 +21,10 @@ def cli(*words):
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    overrides = {**FAR, "traffic.vehicles_per_hour": 400}
-    return rig.synth(duration="10m", overrides=overrides, out=tmp_path_factory.mktemp("far")).folder
+    overrides = {**SITE, "traffic.vehicles_per_hour": 400}
+    return rig.synth(
+        duration="10m", overrides=overrides, out=tmp_path_factory.mktemp("peat")
+    ).folder
 
 
 @pytest.fixture(scope="module")
@@ -99,7 +102,7 @@ def test_labels_make_a_better_model_for_other_vehicles_at_the_site(site, truth, 
     assert result.held_out == 50
     before, after = (
         rig.simulate(
-            seed=9, duration="20m", overrides=FAR, model=model, out=tmp_path / name
+            seed=9, duration="20m", overrides=SITE, model=model, out=tmp_path / name
         ).metrics
         for name, model in (("before", None), ("after", result.model))
     )

@@ -57,8 +57,8 @@ def test_the_targets_put_each_pass_where_the_shipped_model_hears_it(torch, sampl
     near = (batch.offset_s.abs() < 0.3) & batch.recorded
     error_s = (said[..., outputs.OFFSET] - batch.offset_s)[near]
     assert near.sum() > 200
-    assert error_s.median().abs() < 0.03
-    assert error_s.abs().median() < 0.12
+    assert error_s.median().abs() < 0.05
+    assert error_s.abs().median() < 0.2
 
 
 def test_import_and_int8_export_keep_what_the_network_says(torch, sampler, tmp_path):

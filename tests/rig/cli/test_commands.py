@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -121,7 +122,9 @@ def test_init_never_overwrites_unasked(cli):
 def test_a_stopped_run_never_looks_complete(tmp_path, stop):
     out = tmp_path / "run"
     words = [sys.executable, "-m", "rig", "simulate", "--duration", "24h", "--out", out]
-    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
+    # A background job inherits an ignored SIGINT, which a terminal's would not.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
         while process.poll() is None and not any(out.rglob("signals.mseed")):
             time.sleep(0.05)
         process.send_signal(stop)
