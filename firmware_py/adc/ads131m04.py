@@ -100,7 +100,8 @@ class Ads131m04:
         self._configure()
         noise_counts = self._self_test()
         _, edges_s = self._settled(128)
-        check_rate(4 / float(np.median(edges_s[4:] - edges_s[:-4])), config.rate_sps)
+        # A busy host misses edges, which only ever lengthens a span.
+        check_rate(4 / float(np.percentile(edges_s[4:] - edges_s[:-4], 25)), config.rate_sps)
         steps = np.rint(np.diff(edges_s) * config.rate_sps)
         numbers = np.append(0, steps.cumsum()).astype(np.int64)
         self._pace = Pace(0, edges_s[0], 1 / config.rate_sps)
