@@ -50,7 +50,7 @@ def send(kind: str, **fields: object) -> None:
 
 def run(stations: int) -> None:
     """Takes each block when its time has come, as an ADC would."""
-    detector, start_s, first = Detector(), time.monotonic() + 0.5, 0
+    detector, start_s, first = Detector(), time.monotonic() + 1, 0
     send("started", clock_s=start_s, counts_per_volt=COUNTS_PER_VOLT)
     size = stations * BLOCK
     while not ended.wait((ready_s := start_s + (first + BLOCK) / RATE_HZ) - time.monotonic()):

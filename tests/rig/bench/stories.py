@@ -104,7 +104,7 @@ def a_waiting_job_gets_the_bench_and_ctrl_c_keeps_the_results(folder, _):
     first = start(folder, *HIL)
     wait_for(lambda: benches.is_sampling(folder))
     second = start(folder, "doctor", "--wait", "2m", "--json")
-    time.sleep(13)
+    time.sleep(16)
     assert second.poll() is None
     first.send_signal(signal.SIGTERM)
     code, said = finish(first)

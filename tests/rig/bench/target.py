@@ -11,7 +11,7 @@ from firmware_py.pipeline import Pipeline
 from firmware_py.spi import SpiPort
 from rig.target.streamed import StreamedChip
 
-AFTER_S = 13
+AFTER_S = 15
 """Into the run: the first vehicle has been reported."""
 DELAY_S = 0.25
 

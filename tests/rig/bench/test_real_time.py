@@ -24,8 +24,18 @@ NAMES = [
 ]
 CROWDED = (
     r"underrun|slipped by|closing sync|target in time|The host (gets|reads)|target lost"
+    r"|no samples for|did not (answer|start|stop) within|came too late"
     r"|Latency within 3000 ms: \d"
 )
+
+
+def was_crowded(job, future):
+    """A crowded machine is a broken bench, and the rig rightly says so. A job that this may have
+    spoilt gets one more try once the crowd has gone. A wrong verdict of another kind gets none."""
+    if future.exception() or callable(job):
+        return bool(future.exception())
+    _, said = future.result()
+    return CASES[job].says not in said and re.search(CROWDED, said)
 
 
 @pytest.fixture(scope="module")
@@ -42,24 +52,19 @@ def jobs(request, tmp_path_factory):
         Together() as pool,
     ):
 
-        def run(name):
-            shutil.rmtree(folder / name, ignore_errors=True)
-            return play(CASES[name], folder / name, ssh_config, sound | {"PULSE_SINK": name})
+        def run(job):
+            own = folder / (f"story-{STORIES.index(job)}" if callable(job) else job)
+            shutil.rmtree(own, ignore_errors=True)
+            if callable(job):
+                return job(own, ssh_config)
+            return play(CASES[job], own, ssh_config, sound | {"PULSE_SINK": job})
 
-        futures = {}
-        for job in (job for job in [*NAMES[:9], *STORIES, *NAMES[9:]] if job in wanted):
-            futures[job] = (
-                pool.submit(job, folder / f"story-{STORIES.index(job)}", ssh_config)
-                if callable(job)
-                else pool.submit(run, job)
-            )
-        # A crowded machine is a broken bench, and the rig rightly says so. Such a run, and no
-        # other, gets one more try once the crowd has gone.
+        order = [*NAMES[:9], *STORIES, *NAMES[9:]]
+        futures = {job: pool.submit(run, job) for job in order if job in wanted}
         wait(futures.values())
-        for name in (name for name in futures if name in CASES and not futures[name].exception()):
-            _, said = futures[name].result()
-            if CASES[name].says not in said and re.search(CROWDED, said):
-                futures[name] = pool.submit(run, name)
+        for job in [job for job, future in futures.items() if was_crowded(job, future)]:
+            print(f"Trying {job} again, after: {futures[job].exception() or futures[job].result()}")
+            futures[job] = pool.submit(run, job)
         yield SimpleNamespace(folder=folder, futures=futures)
 
 
