@@ -6,6 +6,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import threading
 from contextlib import suppress
 from importlib import import_module
 from typing import IO, Any, Protocol
@@ -147,9 +148,27 @@ class _Process:
             self._process.wait()
 
 
-class _Serial(io.RawIOBase):
-    """Reads give what has arrived, where pyserial's own would wait for a full buffer."""
+class _SerialReader(io.RawIOBase):
+    """Gives what has arrived, where pyserial's own read would wait for a full buffer."""
 
+    def __init__(self, port: Any) -> None:
+        self.ended = False
+        self.busy = threading.Lock()
+        self._port = port
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        with self.busy:
+            if self.ended:
+                return 0
+            data = self._port.read(min(max(self._port.in_waiting, 1), len(buffer)))
+        buffer[: len(data)] = data
+        return len(data)
+
+
+class _Serial:
     log: IO[bytes] | None = None
 
     def __init__(self, device: str, baud: int) -> None:
@@ -157,29 +176,25 @@ class _Serial(io.RawIOBase):
             self._port = optional("serial").Serial(device, baud, exclusive=True)
         except OSError as error:
             raise StageError("connection", f"Cannot open {device}: {error}.") from None
-        self.messages: IO[bytes] = io.BufferedReader(self)
-        self._ended = False
+        self._reader, self._writing = _SerialReader(self._port), threading.Lock()
+        self.messages: IO[bytes] = io.BufferedReader(self._reader)
 
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        if self._ended:
-            return 0
-        data = self._port.read(min(max(self._port.in_waiting, 1), len(buffer)))
-        buffer[: len(data)] = data
-        return len(data)
-
-    def write(self, line: Any) -> Any:
-        return self._port.write(line)
+    def write(self, line: bytes) -> None:
+        with self._writing:
+            if self._reader.ended:
+                raise BrokenPipeError
+            self._port.write(line)
 
     def end_input(self) -> None:
-        self._ended = True
-        self._port.cancel_read()
+        """A serial line has no end of its own."""
 
     def ending(self) -> str:
         return "The serial port went away"
 
     def close(self) -> None:
-        if port := getattr(self, "_port", None):
-            port.close()
+        """pyserial cannot close a port under a read or a write."""
+        self._reader.ended = True
+        self._port.cancel_read()
+        self._port.cancel_write()
+        with self._reader.busy, self._writing:
+            self._port.close()
