@@ -51,6 +51,8 @@ class Link:
     def __init__(self, transport: Transport) -> None:
         self.log: deque[str] = deque(maxlen=_LOG_LINES)
         """The latest lines that the target printed."""
+        self.failure: StageError | None = None
+        """The first one, even if `receive` has not yet come to it."""
         self._transport = transport
         self._outgoing: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._incoming: queue.SimpleQueue[tuple[float, Said | StageError]] = queue.SimpleQueue()
@@ -104,6 +106,7 @@ class Link:
 
     def fail(self, error: StageError) -> None:
         """From any thread: make `receive` raise this, after what has come so far."""
+        self.failure = self.failure or error
         self._incoming.put((0, error))
 
     def close(self) -> None:

@@ -51,6 +51,14 @@ class Streamer:
                 first += _BLOCK
 
 
+def underrun() -> StageError:
+    return StageError(
+        "stimulus",
+        "The sound card ran out of samples (an underrun), so the stimulus has a hole. Lower this "
+        "machine's load.",
+    )
+
+
 class SoundCard:
     """Plays without a break, so that a sample's place says when it sounded.
 
@@ -83,6 +91,7 @@ class SoundCard:
                 f"Cannot play {self._channels} channels on the sound card '{sound.device}': "
                 f"{' '.join(str(error).split())}. `python -m sounddevice` lists the cards.",
             ) from None
+        self._dry_s = math.inf
         self._ended = threading.Event()
         self._thread = threading.Thread(target=self._play, daemon=True)
         self._thread.start()
@@ -90,6 +99,10 @@ class SoundCard:
     def close(self) -> None:
         self._ended.set()
         self._thread.join(2)
+
+    def ran_dry(self) -> bool:
+        """Whether the last write is longer ago than the buffer lasts. Not every card tells."""
+        return time.monotonic() > self._dry_s
 
     def frames(self, first: int) -> NDArray[np.float32]:
         """One block as the card takes it: (frames, outputs), where 1 is full scale."""
@@ -109,17 +122,14 @@ class SoundCard:
             os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(10))
         try:
             self._stream.start()
+            lasts_s = max(self._stream.latency, _BUFFER_S) + _BLOCK / RATE_HZ
             while not self._ended.is_set():
-                # Cards report an underrun while they fill their first buffer.
-                if self._stream.write(self.frames(first)) and first > _BUFFER_S * RATE_HZ:
-                    self._fail(
-                        StageError(
-                            "stimulus",
-                            "The sound card ran out of samples (an underrun), so the stimulus "
-                            "has a hole. Lower this machine's load.",
-                        )
-                    )
+                reported = self._stream.write(self.frames(first))
+                # Cards also report one while they fill their first buffer.
+                if self.ran_dry() or (reported and first > _BUFFER_S * RATE_HZ):
+                    self._fail(underrun())
                     return
+                self._dry_s = time.monotonic() + lasts_s
                 first += _BLOCK
         except self._library.PortAudioError as error:
             self._fail(StageError("stimulus", f"The sound card failed: {error}."))

@@ -10,6 +10,8 @@ import numpy as np
 from firmware_py.samples import RATE_HZ, Samples
 from rig.bench import probes
 from rig.bench.calibration import Calibration, calibrate, drift_slack, measure_drift
+from rig.bench.errors import StageError
+from rig.bench.players import underrun
 from rig.bench.playlist import Volts, spooled
 from rig.bench.session import Arrival, Session
 from rig.bench.stimulus import Stimulus
@@ -81,7 +83,11 @@ class Trial:
                 part = np.s_[:, low - block.start : high - block.start]
                 samples = Samples(low - self._first, block.values[part], block.valid[part])
                 yield self._without_recording_gaps(samples)
-                self._watch.push(samples)
+                try:
+                    self._watch.push(samples)
+                except StageError as error:  # A hole is blamed on its cause, if that is known.
+                    dry = session.card and session.card.ran_dry()
+                    raise underrun() if dry else session.link.failure or error from None
         if self._calibration:
             self._drift = measure_drift(session, self._calibration, self._closing)
             self.stretch += self._drift
