@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 SURE = 6.0
 """From this support on, a track is a vehicle whatever the traffic."""
-LEAST_NEEDED = 0.6
+LEAST_NEEDED = 0.2
 MEMORY_S = 240.0
 
-_ON_AN_EMPTY_ROAD = 5.0
+_ON_AN_EMPTY_ROAD = 5.5
 _SAME_VEHICLE_S, _ECHO_S = 1.2, 5.5
 _BESIDE_ANOTHER, _BESIDE_ANOTHER_IN_A_CROWD = 4.5, 0.5
 _UNHEARD_VEHICLES = 4

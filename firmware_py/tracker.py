@@ -22,11 +22,12 @@ from firmware_py.vehicle import CLASSES, UNCLASSIFIED, Vehicle
 # Supports are log likelihood ratios. These figures, and those of `course` and `expectation`, were
 # tuned on simulated sites that neither training nor the published accuracy uses.
 _PER_FURTHER_STATION = 0.7
-_ALONE_GAIN, _ALONE_FROM = 2.0, 1.0
+_ALONE_GAIN, _ALONE_FROM = 2.0, 1.2
 """They put the support of a station that listens alone on the scale of three."""
 _PROMPT, _ECHO_WAIT_S = 5.0, 4.5
 """A fainter track waits that much longer, for a louder vehicle whose echo it might be."""
 _MOST_WITHOUT_A_HIT = -1.2
+_AT_ONCE = 0.5
 _SPARE = 2.0
 """With this much support from its other hits, a track need not wait on a doubtful one."""
 _HOPE = 0.8
@@ -127,7 +128,10 @@ class Tracker:
         course = standing.course
         direction = course.direction if course.measured else None
         time_s = course.time_s(self._mean_m)
-        return Passed(time_s, standing.strength, 1 / course.slowness, direction)
+        support = standing.strength
+        if support < SURE:  # A gust or a distant event reaches the stations together.
+            support -= _AT_ONCE * sum(self.tracks.at_once(hit, course.hits) for hit in course.hits)
+        return Passed(time_s, support, 1 / course.slowness, direction)
 
     def _standing(self, track: Track, frame: int) -> _Standing | None:
         """None once a track of several sightings has fewer than two left."""
@@ -147,7 +151,7 @@ class Tracker:
                 answered_s = max(answered_s, time_s)
                 if (evidence := self.history.at(station, time_s, frame)) is None:
                     awaited += 1
-                elif not self.tracks.loud_near(station, time_s, frame):
+                elif not self.tracks.hidden(station, time_s):
                     support += min(evidence, _MOST_WITHOUT_A_HIT)
         return _Standing(course, support, listening, awaited, answered_s)
 

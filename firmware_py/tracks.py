@@ -2,7 +2,7 @@
 
 import heapq
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from firmware_py.course import BASELINE_M, FASTEST_MPS, SLOWEST_MPS, Course
@@ -13,7 +13,8 @@ from firmware_py.hits import Hit
 _SAME_PASS_S = 0.7
 _CONFIRMED_WITHIN_S = 0.55
 _TRACKS_PER_HIT = 5
-_HIDES_S, _HIDES_FROM = 1.4, 3.5
+_HIDES_S = 1.4
+_AT_ONCE_S = 1.0
 
 
 @dataclass(eq=False, slots=True)
@@ -84,15 +85,28 @@ class Tracks:
         recent = [each for own in self._sightings for each in own if each.clear]
         return self._clear + len(recent), self._unused + sum(not each.taken for each in recent)
 
-    def loud_near(self, station: int, time_s: float, frame: int) -> bool:
-        """Whether the station was sure of a pass near enough to that time to hide another."""
+    def hidden(self, station: int, time_s: float) -> bool:
+        """Whether a counted vehicle passed the station near enough to that time to hide another."""
         for sighting in reversed(self._sightings[station]):
             hit = sighting.hit
-            if abs(hit.time_s - time_s) < _HIDES_S and hit.evidence >= _HIDES_FROM:
-                return sighting.taken or sighting.free(frame)
+            if abs(hit.time_s - time_s) < _HIDES_S and sighting.taken:
+                return True
             if hit.time_s < time_s - _HIDES_S - 2 * self._late_s:
                 break
         return False
+
+    def at_once(self, hit: Hit, own: Collection[Hit]) -> float:
+        """The most evidence that another station had at the same moment, for no known vehicle."""
+        most = 0.0
+        for station, sightings in enumerate(self._sightings):
+            for other in reversed(sightings) if station != hit.station else ():
+                if other.hit.time_s < hit.time_s - 3 * self._late_s:
+                    break
+                if abs(other.hit.time_s - hit.time_s) < _AT_ONCE_S and not (
+                    other.taken or other.hit in own
+                ):
+                    most = max(most, other.hit.evidence)
+        return most
 
     def _same_pass(self, hit: Hit) -> Sighting | None:
         for sighting in reversed(self._sightings[hit.station]):
