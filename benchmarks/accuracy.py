@@ -36,6 +36,7 @@ def in_float(checkpoint):
 
     from model.network import Network
 
+    torch.set_num_threads(1)
     network = Network().eval()
     network.load_state_dict(torch.load(checkpoint, weights_only=True)["weights"])
 

@@ -10,9 +10,8 @@ import rig
 from firmware_py.bundle import DEFAULT_MODEL
 from rig.cli import rig as command
 
-PEAT = {"vs_mps": 80, "thickness_m": 1, "damping": 0.12, "poisson": 0.48, "density_kgm3": 1200}
-SITE = {"site.seed": 801, "site.layers": [PEAT, {"vs_mps": 400}], "site.ambient_um_per_s": 0.3}
-"""Softer than any training site."""
+SITE = {"site.seed": 803, "site.coupling_hz": 32, "geophone.natural_hz": 28}
+"""Loosely planted geophones of a kind that training never had."""
 
 
 def cli(*words):
@@ -23,7 +22,7 @@ def cli(*words):
 def site(tmp_path_factory):
     overrides = {**SITE, "traffic.vehicles_per_hour": 400}
     return rig.synth(
-        duration="10m", overrides=overrides, out=tmp_path_factory.mktemp("peat")
+        duration="10m", overrides=overrides, out=tmp_path_factory.mktemp("site")
     ).folder
 
 
@@ -102,7 +101,7 @@ def test_labels_make_a_better_model_for_other_vehicles_at_the_site(site, truth, 
     assert result.held_out == 50
     before, after = (
         rig.simulate(
-            seed=9, duration="20m", overrides=SITE, model=model, out=tmp_path / name
+            seed=9, duration="40m", overrides=SITE, model=model, out=tmp_path / name
         ).metrics
         for name, model in (("before", None), ("after", result.model))
     )
