@@ -12,6 +12,9 @@ from firmware_py.samples import RATE_HZ, Samples
 from firmware_py.tracker import Tracker
 from firmware_py.vehicle import Vehicle
 
+_LINE_M, _FEWEST_STATIONS = 80, 3
+"""Only stations this near the mean position are heard, or else the nearest few. Over a longer way
+the vehicles of a platoon cannot be told apart."""
 _FOR_EVER = 10**9
 _FRAMES_AT_ONCE = 900
 """Over all stations: enough to hide Python's overhead, and few enough to stay in the cache."""
@@ -31,6 +34,8 @@ class Pipeline:
         self._tracker = Tracker(positions_m, self._classifier.lags_s)
         self._values: Floats = np.zeros((stations, self._classifier.window - HOP))
         self._valid: Flags = np.zeros(self._values.shape, bool)
+        from_mean_m = np.abs(np.subtract(positions_m, np.mean(positions_m)))
+        self._near = from_mean_m <= max(_LINE_M, np.sort(from_mean_m)[:_FEWEST_STATIONS].max())
         self._frame = 1
         self._stop = 0
         self._piece = HOP * max(_FRAMES_AT_ONCE // stations, 100)
@@ -95,6 +100,7 @@ class Pipeline:
         if self._values.shape[1] < self._classifier.window:
             return []
         frames, fit = framed(self._values, self._valid, self._classifier.window)
+        fit &= self._near[:, None]
         used = HOP * fit.shape[1]
         self._values, self._valid = self._values[:, used:], self._valid[:, used:]
         said = self._classifier.push(frames, fit)

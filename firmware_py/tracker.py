@@ -32,7 +32,7 @@ _SPARE = 2.0
 """With this much support from its other hits, a track need not wait on a doubtful one."""
 _HOPE = 0.8
 """What a track may expect of a station that has yet to answer, as a share of its hits' mean."""
-_GRACE_S = 0.25
+_GRACE_S, _PATIENCE_S = 0.25, 12.0
 _NEIGHBOURS = 4
 _NAMED_FROM = 0.4
 
@@ -166,10 +166,14 @@ class Tracker:
             return None
         if standing.strength < _PROMPT and frame * STEP_S < settled_s + _ECHO_WAIT_S:
             return settled_s + _ECHO_WAIT_S
-        return (frame + 0.5) * STEP_S if self._outbid(track, standing, frame) else None
+        if (rival := self._better_rival(track, standing, frame)) is None:
+            return None
+        # On a long line the rival may need minutes, and asking at every frame would be slow.
+        now_s = (frame + 0.5) * STEP_S
+        return now_s + max(rival.answered_s - now_s - _PATIENCE_S, 0) / 4
 
-    def _outbid(self, track: Track, standing: _Standing, frame: int) -> bool:
-        """Whether another track may yet make better use of one of its hits."""
+    def _better_rival(self, track: Track, standing: _Standing, frame: int) -> _Standing | None:
+        """Another track that may yet make better use of one of its hits."""
         seen, own = {track}, set(track.sightings)
         for sighting in (each for each in track.sightings if each.free(frame)):
             for rival in sighting.tracks:
@@ -185,8 +189,8 @@ class Tracker:
                 # A lone hit is seldom up for judgement, so it holds nobody up once it is answered.
                 viable = other and (other.awaited or (rival.sightings[1:] and self._enough(other)))
                 if other and viable and other.hope > standing.support:
-                    return True
-        return False
+                    return other
+        return None
 
     def _vehicle(self, track: Track, standing: _Standing, frame: int) -> Vehicle:
         course, positions_m = standing.course, self._positions_m

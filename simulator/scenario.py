@@ -6,11 +6,9 @@ from pydantic import Field
 
 from simulator.geophone import GeophoneSettings
 from simulator.noise.settings import NoiseSettings
-from simulator.settings import Table
+from simulator.settings import MAX_DURATION_S, Table
 from simulator.site.settings import SiteSettings, StationSettings
 from simulator.traffic.settings import TrafficSettings
-
-MAX_DURATION_S = 31 * 86_400
 
 
 class Scenario(Table):

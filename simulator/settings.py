@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from pydantic import BaseModel, ConfigDict
 
 RATE_HZ = 250
+MAX_DURATION_S = 31 * 86_400
 
 
 class ScenarioError(ValueError):

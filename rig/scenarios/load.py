@@ -10,7 +10,7 @@ from rig.errors import InputError
 from rig.scenarios import DEFAULT, built_in
 from rig.scenarios.model import Scenario
 from rig.settings.load import Overrides, merged, overridden, parse_overrides, read_toml, validate
-from simulator.scenario import MAX_DURATION_S
+from simulator.settings import MAX_DURATION_S
 
 ScenarioSource = str | os.PathLike[str] | Scenario
 _FILE_KEYS = ("traffic.sumo.file", "background.file")

@@ -10,7 +10,7 @@ import numpy as np
 import simpy
 
 from simulator.seeds import Seed, stream
-from simulator.settings import ScenarioError
+from simulator.settings import MAX_DURATION_S, ScenarioError
 from simulator.site.site import Site
 from simulator.traffic.passes import Pass, Way, changing_zone_m
 from simulator.traffic.settings import TrafficSettings
@@ -68,7 +68,7 @@ class Flow:
             )
 
     def passes(self) -> Iterator[Pass]:
-        """Endless passes, in the order in which they come within reach."""
+        """Passes until well after the longest run, in the order in which they come within reach."""
         if not self._peak_per_hour:
             return
         env = simpy.Environment(-self._lead_s)
@@ -80,7 +80,7 @@ class Flow:
             for direction, share in self._lane_shares.items():
                 if share:
                     env.process(self._lane(env, leaders, entered, direction))
-        while True:
+        while env.peek() < 2 * MAX_DURATION_S:
             env.step()
             while entered:
                 yield entered.popleft()

@@ -104,3 +104,11 @@ def test_blocks_out_of_order_are_refused(model, counts):
     pipeline.push(block)
     with pytest.raises(ValueError, match="from sample 99 on"):
         pipeline.push(block)
+
+
+def test_a_long_line_is_judged_by_the_stations_near_its_middle(model, counts):
+    values = np.vstack([counts[0, ::-1], counts, counts[2, ::-1]])
+    pipeline = Pipeline(model, [-400, 0, 15, 30, 430])
+    assert_script(
+        pipeline.push(Samples(0, values, np.ones(values.shape, bool))) + pipeline.finish()
+    )

@@ -112,3 +112,7 @@ def test_a_scripted_vehicle_passes_exactly_as_told():
 def test_impossible_traffic_is_refused_by_name(traffic, message):
     with pytest.raises(ScenarioError, match=message):
         World(Scenario(traffic=traffic), 0)
+
+
+def test_a_flow_too_thin_for_any_run_gives_an_empty_road_and_no_endless_wait():
+    assert vehicles(60, vehicles_per_hour=1e-12) == []
