@@ -20,7 +20,8 @@ from firmware_py.tracks import Track, Tracks
 from firmware_py.vehicle import CLASSES, UNCLASSIFIED, Vehicle
 
 # Supports are log likelihood ratios. These figures, and those of `course` and `expectation`, were
-# tuned on simulated sites that neither training nor the published accuracy uses.
+# tuned on simulated sites that neither training nor the published accuracy uses, and checked
+# against the real recordings of the model card.
 _PER_FURTHER_STATION = 0.7
 _ALONE_GAIN, _ALONE_FROM = 2.0, 1.2
 """They put the support of a station that listens alone on the scale of three."""

@@ -12,6 +12,7 @@ from model.network import Network
 from model.optimiser import Optimiser
 
 VIEWS = 16
+_RATE = 5e-3
 _SAVE_EVERY = 250
 
 Progress = Callable[[float, dict[str, float]], None]
@@ -26,7 +27,6 @@ def pretrain(
     steps: int,
     progress: Progress,
     checkpoint: Path | None = None,
-    rate: float = 5e-3,
 ) -> None:
     """Train the encoder with InfoNCE, through a projection that is then thrown away."""
     projection = nn.Linear(network.head.in_features, 48)
@@ -35,7 +35,7 @@ def pretrain(
         batch = batches(step)
         return {"InfoNCE": same_vehicle_loss(projection(network.embed(batch.features)), batch)}
 
-    _fit(network, nn.ModuleList([network, projection]), losses, steps, rate, progress, checkpoint)
+    _fit(network, nn.ModuleList([network, projection]), losses, steps, progress, checkpoint)
 
 
 def fine_tune(
@@ -44,7 +44,6 @@ def fine_tune(
     steps: int,
     progress: Progress,
     checkpoint: Path | None = None,
-    rate: float = 5e-3,
 ) -> None:
     """Train the encoder and the four-class head on the labels."""
 
@@ -52,7 +51,7 @@ def fine_tune(
         batch = batches(step)
         return task_losses(network(batch.features), batch)
 
-    _fit(network, network, losses, steps, rate, progress, checkpoint)
+    _fit(network, network, losses, steps, progress, checkpoint)
 
 
 def _fit(
@@ -60,12 +59,11 @@ def _fit(
     trained: nn.Module,
     losses: Callable[[int], dict[str, torch.Tensor]],
     steps: int,
-    rate: float,
     progress: Progress,
     checkpoint: Path | None,
 ) -> None:
     optimiser = Optimiser(
-        (layer.linear.weight for layer in network.layers), trained.parameters(), rate
+        (layer.linear.weight for layer in network.layers), trained.parameters(), _RATE
     )
     done = 0
     if checkpoint and checkpoint.exists():

@@ -1,7 +1,6 @@
 """Fit a model to one site, from its recordings and a few labels."""
 
 import json
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -16,7 +15,7 @@ from rig.jobs.sources import Names, Positions, open_source
 from rig.jobs.train import MODEL, Stages, require_training_extra
 from rig.labelling import examples, suggestions
 from rig.labelling.examples import Example
-from rig.recordings.recording import PathLike
+from rig.recordings.recording import PathLike, as_paths
 from rig.scoring.matching import match
 from rig.tables.stamps import Calendar
 from simulator.truth import Event
@@ -68,8 +67,7 @@ def adapt(
     if not 0 <= seed <= 2**32:
         raise InputError(f"--seed must lie from 0 to {2**32:,}, not {seed:,}.")
     original = load_model(None if model is None else Path(model))
-    one = isinstance(recordings, str | os.PathLike)
-    paths = [Path(path) for path in ([recordings] if one else recordings)]  # type: ignore[arg-type,union-attr]
+    paths = as_paths(recordings)
     source = open_source(
         paths,
         stations=stations,

@@ -1,6 +1,5 @@
 """Run the firmware's pipeline over a recording."""
 
-import os
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,7 +9,7 @@ from rig.errors import InputError, as_input_errors
 from rig.jobs.command_line import command_line
 from rig.jobs.firmware import ModelSource, Progress, VirtualTarget, open_model
 from rig.jobs.sources import Names, Positions, open_source
-from rig.recordings.recording import PathLike, Recording
+from rig.recordings.recording import PathLike, Recording, as_paths
 from rig.runs.folder import claim
 from rig.runs.record import Run, Setup
 from rig.runs.writer import RESULTS, TRAFFIC, TRUTH, RunWriter
@@ -52,8 +51,7 @@ def classify(
     `start` and `stop` pick a part, and `overrides` sets gates, such as `gates.min_recall`.
     """
     began_s = time.monotonic()
-    one = isinstance(recordings, str | os.PathLike)
-    paths = [Path(path) for path in ([recordings] if one else recordings)]  # type: ignore[arg-type,union-attr]
+    paths = as_paths(recordings)
     if not paths:
         raise InputError("No recording was given.")
     gates = _gates(overrides)

@@ -1,6 +1,5 @@
 """Run a scenario or a recording on a bench, in real time."""
 
-import os
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -22,7 +21,7 @@ from rig.jobs.command_line import command_line
 from rig.jobs.firmware import ModelSource, open_model
 from rig.jobs.simulate import FIRST_MIDNIGHT
 from rig.jobs.sources import Names, Positions, Source, open_source
-from rig.recordings.recording import PathLike
+from rig.recordings.recording import PathLike, as_paths
 from rig.runs.folder import RunFolder, claim
 from rig.runs.record import BenchInfo, ModelInfo, Run, Setup
 from rig.runs.signals import station_codes
@@ -81,7 +80,7 @@ def hil(
     a run with the verdict `bench_error` and the results so far. Ctrl-C keeps those too.
     """
     began_s, wait_s, setup = time.monotonic(), parse_duration(wait), load_bench(bench)
-    paths = [Path(replay)] if isinstance(replay, str | os.PathLike) else list(map(Path, replay))
+    paths = as_paths(replay)
     if paths and scenario is not None:
         raise InputError("Give a scenario or --replay, not both.")
     if not paths and any(each is not None for each in (truth, stations, positions, rate_hz)):

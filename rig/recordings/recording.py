@@ -171,10 +171,15 @@ def open_recording(
     )
 
 
+def as_paths(given: PathLike | Iterable[PathLike]) -> list[Path]:
+    """One path or several, as a list."""
+    return [Path(given)] if isinstance(given, str | os.PathLike) else list(map(Path, given))
+
+
 def list_files(paths: PathLike | Iterable[PathLike]) -> list[Path]:
     """Each file once. A folder stands for its files, but for hidden ones and descriptions."""
     files: list[Path] = []
-    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
+    for path in as_paths(paths):
         if not path.is_dir():
             files.append(path)
             continue
