@@ -3,9 +3,11 @@
 No feature changes with the signal's gain, offset or polarity. Training calls this same code.
 """
 
+import math
 from functools import reduce
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from firmware_py.frames import HOP, Flags, Floats
 from firmware_py.samples import RATE_HZ
@@ -46,18 +48,15 @@ def _band_means(bins: Floats, edges: tuple[int, ...]) -> Floats:
 
 
 def _short_transforms() -> tuple[Floats, Floats]:
-    """Matrices from a frame's newest samples to short spectra, and from their squares to bands."""
+    """Matrices from a short window to its spectrum, and from that one's squares to bands."""
     bins = np.arange(_SHORT_BANDS[0], _SHORT_BANDS[-1], dtype=float)
     turns = np.outer(np.arange(_SHORT), bins) / _SHORT
     waves = (_hann(_SHORT)[:, None] * np.exp(-2j * np.pi * turns)).view(float)
-    delays = range(0, HOP, _SHORT_HOP)
-    spectra = np.hstack([np.pad(waves, ((delay, delays[-1] - delay), (0, 0))) for delay in delays])
-    bands = _band_means(bins.repeat(2), _SHORT_BANDS) * 2 * WINDOW / _SHORT
-    return spectra, np.kron(np.eye(_PER_HOP), bands)
+    return waves, _band_means(bins.repeat(2), _SHORT_BANDS) * 2 * WINDOW / _SHORT
 
 
 _TAPER = _hann(WINDOW)
-_TO_SHORT_SPECTRA, _TO_SHORT_BANDS = _short_transforms()
+_TO_SHORT_SPECTRUM, _TO_SHORT_BANDS = _short_transforms()
 _TO_BANDS = np.hstack(
     [
         _band_means(np.arange(1.0, _TOP_BIN), edges)
@@ -115,10 +114,16 @@ def _spectra(frames: Floats) -> tuple[Floats, Floats]:
     one, two, three = low[..., 0], low[..., 1], low[..., 2]
     pairs = np.stack([one * one, one * two.conj(), two * three.conj(), three * three], axis=2)
 
-    newest = np.ascontiguousarray(frames[..., -len(_TO_SHORT_SPECTRA) :])
-    short = (newest @ _TO_SHORT_SPECTRA.astype(kind)) ** 2 @ _TO_SHORT_BANDS.astype(kind)
+    newest = frames[..., _SHORT_HOP - HOP - _SHORT :]
+    windows = sliding_window_view(newest, _SHORT, axis=2)[:, :, ::_SHORT_HOP].reshape(-1, _SHORT)
+    short = windows @ _TO_SHORT_SPECTRUM.astype(kind)
+    short = np.square(short, out=short) @ _TO_SHORT_BANDS.astype(kind)
+    wide = power @ _TO_BANDS.astype(kind)
     powers = np.concatenate(
-        [power[..., : _FINE_BINS - 1], power @ _TO_BANDS.astype(kind), short], 2
+        [power[..., : _FINE_BINS - 1], wide, short.reshape(*frames.shape[:2], -1)], axis=2
     )
     powers[..., : len(_LOW_BIN_GAIN)] *= _LOW_BIN_GAIN
-    return np.log10(powers + tiny) / 2, pairs.view(pairs.real.dtype) / 2
+    powers += tiny
+    np.log(powers, out=powers)  # twice as fast as log10
+    powers *= 0.5 / math.log(10)
+    return powers, pairs.view(pairs.real.dtype) / 2

@@ -11,6 +11,7 @@ from firmware_py import features
 from firmware_py.frames import HOP, framed
 from firmware_py.samples import RATE_HZ
 from model.clutter import clutter
+from model.cuts import recorded_parts
 from model.dataset import Record
 from simulator.seeds import log_uniform
 from simulator.shaping import Signal, fade, frequencies_hz
@@ -64,9 +65,11 @@ def view(
     values, valid = _damaged(fft.irfft(_recorded(spectrum, rng))[None], rng)
 
     frames, fit = framed(values, valid, features.WINDOW)
-    levelled = features.Features(1).push(frames, fit & _uncut(rng))
+    levelled = np.zeros((FRAMES, features.WIDTH), np.float32)
+    for part, kept in recorded_parts(values[0], FRAMES, rng):
+        levelled[part] = features.Features(1).push(frames[:, part], fit[:, part] & kept)[0]
     time_s = (record.passes["time_s"][:, station] - start / RATE_HZ) * (SAMPLES / taken)
-    return View(levelled[0].astype(np.float32), record.passes, time_s, taken / SAMPLES)
+    return View(levelled, record.passes, time_s, taken / SAMPLES)
 
 
 def _recorded(spectrum: NDArray[np.complex64], rng: np.random.Generator) -> NDArray[np.complex64]:
@@ -78,6 +81,9 @@ def _recorded(spectrum: NDArray[np.complex64], rng: np.random.Generator) -> NDAr
     if foreign and rng.random() < 0.3:  # a loosely planted case
         u = _HZ * np.complex64(1j / rng.uniform(50, 120))
         spectrum = spectrum / (1 + rng.uniform(0.2, 0.8) * u + u**2)
+    if foreign and rng.random() < 0.2:  # soft fill under the case, which rings and dulls
+        u = _HZ * np.complex64(1j / log_uniform(rng, 13, 40))
+        spectrum = spectrum / (1 + log_uniform(rng, 0.25, 1.2) * u + u**2)
     spectrum = spectrum * np.sinc(_HZ / RATE_HZ) ** rng.uniform(0, 1.3)
 
     floor = np.full_like(_HZ, log_uniform(rng, 0.1, 6) if foreign else log_uniform(rng, 0.35, 1.5))
@@ -119,15 +125,3 @@ def _damaged(values: Signal, rng: np.random.Generator) -> tuple[Signal, NDArray[
         for at in rng.integers(SAMPLES, size=rng.integers(1, 40)):
             valid[0, at : at + rng.integers(1, 12)] = False
     return values, valid
-
-
-def _uncut(rng: np.random.Generator) -> NDArray[np.bool_]:
-    """The frames that a gap leaves. Some views are cut into clips of a few seconds."""
-    kept = np.ones(FRAMES, bool)
-    if (cut := rng.random()) < 0.1:
-        clip = rng.integers(18, 45)
-        kept = (np.arange(FRAMES) + rng.integers(60)) % (clip + rng.integers(14, 40)) < clip
-    elif cut < 0.25:
-        first = rng.integers(FRAMES)
-        kept[first : first + rng.integers(5, 30)] = False
-    return kept

@@ -12,7 +12,7 @@ from model.network import Network
 from model.optimiser import Optimiser
 
 VIEWS = 16
-_RATE = 5e-3
+RATE = 5e-3
 _SAVE_EVERY = 250
 
 Progress = Callable[[float, dict[str, float]], None]
@@ -35,7 +35,7 @@ def pretrain(
         batch = batches(step)
         return {"InfoNCE": same_vehicle_loss(projection(network.embed(batch.features)), batch)}
 
-    _fit(network, nn.ModuleList([network, projection]), losses, steps, progress, checkpoint)
+    _fit(network, nn.ModuleList([network, projection]), losses, steps, progress, checkpoint, RATE)
 
 
 def fine_tune(
@@ -44,6 +44,7 @@ def fine_tune(
     steps: int,
     progress: Progress,
     checkpoint: Path | None = None,
+    rate: float = RATE,
 ) -> None:
     """Train the encoder and the four-class head on the labels."""
 
@@ -51,7 +52,7 @@ def fine_tune(
         batch = batches(step)
         return task_losses(network(batch.features), batch)
 
-    _fit(network, network, losses, steps, progress, checkpoint)
+    _fit(network, network, losses, steps, progress, checkpoint, rate)
 
 
 def _fit(
@@ -61,9 +62,10 @@ def _fit(
     steps: int,
     progress: Progress,
     checkpoint: Path | None,
+    rate: float,
 ) -> None:
     optimiser = Optimiser(
-        (layer.linear.weight for layer in network.layers), trained.parameters(), _RATE
+        (layer.linear.weight for layer in network.layers), trained.parameters(), rate
     )
     done = 0
     if checkpoint and checkpoint.exists():

@@ -11,6 +11,8 @@ from firmware_py.bundle import Model
 from firmware_py.errors import ModelError
 from model.network import Network
 
+_TRAINED_SIZE = 0.2
+
 
 def imported(model: Model) -> Network:
     """The default network with this file's weights. Its normalisation is folded in, and fixed."""
@@ -18,7 +20,7 @@ def imported(model: Model) -> Network:
     found = _convolutions(model.network)
     expected = [(*layer.linear.weight.shape,) for layer in network.layers]
     if model.features != features.SETTINGS or [(*w.shape,) for w, _ in found[:-1]] != expected:
-        raise ModelError("Only a model that `rig train` or `rig adapt` made can be adapted.")
+        raise ModelError("Only a model that `rig train` or `rig adapt` made can learn on.")
     with torch.no_grad():
         for layer, (weights, bias) in zip(network.layers, found, strict=False):
             layer.linear.weight.copy_(weights)
@@ -29,6 +31,24 @@ def imported(model: Model) -> Network:
             stretched = rows.view(len(moments), outputs.PER_MOMENT, -1)
             moments[:, : outputs.PER_MOMENT] = stretched / torch.tensor(outputs.STRETCH)[:, None]
     return network
+
+
+def unfold(network: Network, typical: torch.Tensor) -> None:
+    """Give an imported network its normalisation back, from features (views, frames, width).
+
+    It says the same afterwards, and its weights have the size at which training leaves them.
+    """
+    with torch.no_grad():
+        x = network.padded(typical)
+        for layer in network.layers:
+            weight, norm = layer.linear.weight, layer.norm
+            size = weight.square().mean(dim=1).sqrt().clamp(min=1e-9) / _TRAINED_SIZE
+            weight /= size[:, None]
+            variance, mean = torch.var_mean(layer.product(x), dim=0)
+            norm.bias += mean * size
+            norm.weight.copy_((variance + norm.eps).sqrt() * size)
+            norm.running_mean, norm.running_var = mean, variance
+            x = layer(x)
 
 
 def _convolutions(flatbuffer: bytes) -> list[tuple[torch.Tensor, torch.Tensor]]:

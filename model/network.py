@@ -1,5 +1,7 @@
 """The default network: causal, dilated convolutions over one station's feature frames."""
 
+from typing import Any
+
 import torch
 from torch import nn
 
@@ -15,11 +17,35 @@ LOG_MASS, FAR_LANE = PER_MOMENT, PER_MOMENT + 1
 TRAINED_PER_MOMENT = PER_MOMENT + 2
 
 
-class Convolution(nn.Module):
-    """An unpadded convolution in time, with batch normalisation, an optional skip, and ReLU.
+class _Taps(torch.autograd.Function):
+    """A convolution as one matrix product per tap, over rows `shift` apart.
 
-    It is written as one matrix product, which on a CPU trains faster than `nn.Conv1d`.
+    On a CPU it trains faster than `nn.Conv1d`, and than autograd's own way through the slices.
     """
+
+    @staticmethod
+    def forward(ctx: Any, x: torch.Tensor, weight: torch.Tensor, shift: int) -> torch.Tensor:
+        ctx.save_for_backward(x, weight)
+        first, *others = taps = torch.split(weight, x.shape[1], dim=1)
+        rows = len(x) - shift * len(others)
+        ctx.spans = [slice(tap * shift, tap * shift + rows) for tap in range(len(taps))]
+        y = x[:rows] @ first.T
+        for span, tap in zip(ctx.spans[1:], others, strict=True):
+            y.addmm_(x[span], tap.T)
+        return y
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        (x, weight), (of_y,), of_x = ctx.saved_tensors, gradients, None
+        if ctx.needs_input_grad[0]:
+            of_x = torch.zeros_like(x)
+            for span, tap in zip(ctx.spans, torch.split(weight, x.shape[1], dim=1), strict=True):
+                of_x[span].addmm_(of_y, tap)
+        return of_x, torch.cat([of_y.T @ x[span] for span in ctx.spans], dim=1), None
+
+
+class Convolution(nn.Module):
+    """An unpadded convolution in time, with batch normalisation, an optional skip, and ReLU."""
 
     def __init__(self, inputs: int, outputs: int, taps: int = 1, dilation: int = 1) -> None:
         super().__init__()
@@ -29,15 +55,16 @@ class Convolution(nn.Module):
         self.norm = nn.BatchNorm1d(outputs, momentum=0.03)
         nn.init.constant_(self.norm.weight, 0.3 if self.skip else 1)
 
+    def product(self, x: torch.Tensor) -> torch.Tensor:
+        """From (frames, views, inputs) to (fewer frames × views, outputs)."""
+        product: torch.Tensor = _Taps.apply(  # type: ignore[no-untyped-call]
+            x.flatten(0, 1), self.linear.weight, self.dilation * x.shape[1]
+        )
+        return product
+
     def branch(self, x: torch.Tensor) -> torch.Tensor:
-        """The convolution alone: from (frames, views, inputs) to (fewer frames, views, outputs)."""
-        frames, views, inputs = x.shape
-        rows, flat = (frames - self.context) * views, x.flatten(0, 1)
-        first, *others = torch.split(self.linear.weight, inputs, dim=1)
-        y = flat[:rows] @ first.T
-        for tap, weight in enumerate(others, 1):
-            y = y.addmm_(flat[tap * self.dilation * views :][:rows], weight.T)
-        return torch.unflatten(torch.relu_(self.norm(y)), 0, (-1, views))
+        """All but the skip: from (frames, views, inputs) to (fewer frames, views, outputs)."""
+        return torch.unflatten(torch.relu_(self.norm(self.product(x))), 0, (-1, x.shape[1]))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         """The branch, plus the newest input where the widths agree."""

@@ -16,7 +16,7 @@ SITES_PER_SOIL = 5
 """Computing a soil's response costs more than a site's traffic, so neighbours share one."""
 
 _TYPICAL_PER_HOUR = {
-    "walker": 25, "runner": 6, "group": 6, "bicycle": 12, "breaker": 8, "rammer": 8, "roller": 5,
+    "walker": 25, "runner": 6, "group": 6, "bicycle": 36, "breaker": 8, "rammer": 8, "roller": 5,
     "impact": 25, "earthquake": 3, "rumble": 5, "rockfall": 3,
 }  # fmt: skip
 
@@ -86,7 +86,7 @@ def _geophone(rng: np.random.Generator) -> dict[str, Any]:
 def _traffic(rng: np.random.Generator, wide: bool) -> dict[str, Any]:
     speeds_kmh = [(24, 31, 47), (10, 22, 45), (42, 62, 110)]
     low, mode, high = speeds_kmh[rng.choice(3, p=(0.35, 0.45, 0.2) if wide else (0.78, 0.02, 0.2))]
-    platoons = rng.random() < 0.3
+    platoons = rng.random() < 0.4
     return {
         "pattern": "platoons" if platoons else "single",
         "vehicles_per_hour": rng.uniform(300, 1200) if platoons else rng.uniform(230, 450),

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from importlib import metadata, util
 from pathlib import Path
 
-from rig.errors import InputError
+from firmware_py.bundle import load_model
+from rig.errors import InputError, as_input_errors
 from rig.jobs.resumable import resumable
 
 MODEL = "model.tflite"
 SITES, STEPS = 5000, 32_000
-"""The shipped model's recipe, with seed 1."""
+"""The first round of the shipped model's recipe, with seed 1."""
 _LIMITS = {"seed": (0, 2**32), "sites": (1, 40_000), "steps": (1, 5_000_000)}
 
 Stages = Callable[[str, float], None]
@@ -26,16 +27,21 @@ def require_training_extra(job: str) -> None:
         )
 
 
+@as_input_errors()
 def train(
     *,
     seed: int = 1,
     sites: int = SITES,
     steps: int = STEPS,
+    start_from: str | os.PathLike[str] | None = None,
     out: str | os.PathLike[str] | None = None,
     force: bool = False,
     progress: Stages | None = None,
 ) -> Path:
-    """Train, export and return the model file. The same call goes on after an interruption."""
+    """Train, export and return the model file. The same call goes on after an interruption.
+
+    With `start_from`, that model learns on, in place of a new one.
+    """
     recipe = {"seed": seed, "sites": sites, "steps": steps}
     for name, (low, high) in _LIMITS.items():
         if not low <= recipe[name] <= high:
@@ -43,13 +49,22 @@ def train(
     require_training_extra("train")
     from model import train as recipe_of_model
 
+    inputs = [] if start_from is None else [Path(start_from)]
+    start = load_model(inputs[0]) if inputs else None
+    options = recipe | {"start-from": path.name for path in inputs}
     provenance = {
-        "command": "rig train" + "".join(f" --{name} {value}" for name, value in recipe.items()),
+        "command": "rig train" + "".join(f" --{name} {value}" for name, value in options.items()),
         "version": metadata.version("geophone-rig"),
     }
-    with resumable(out, "train", recipe, [MODEL], force=force) as (folder, work):
+    job = recipe | ({"start": start.sha256} if start else {})
+    with resumable(out, "train", job, [MODEL], force=force, inputs=inputs) as (folder, work):
         content = recipe_of_model.train(
-            work, **recipe, jobs=-1, provenance=provenance, progress=progress or (lambda *_: None)
+            work,
+            **recipe,
+            start_from=start,
+            jobs=-1,
+            provenance=provenance,
+            progress=progress or (lambda *_: None),
         )
         (work / MODEL).write_bytes(content)
     return folder / MODEL
