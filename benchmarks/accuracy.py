@@ -44,14 +44,16 @@ def in_float(checkpoint):
         with torch.no_grad():
             x = torch.from_numpy(values[:, 0]).float().transpose(0, 1).contiguous()
             said = network.head(network.encoder(x)).transpose(0, 1).unflatten(2, (2, -1))
-        return said[..., : outputs.PER_MOMENT].numpy() * outputs.STRETCH
+        return said.numpy() * outputs.STRETCH
 
     return mock.patch.object(Interpreter, "__call__", call)
 
 
 def one_site(scenario, seed, overrides, options):
     with tempfile.TemporaryDirectory() as folder:
-        simulate = partial(rig.simulate, scenario, seed=seed, overrides=overrides, out=folder)
+        simulate = partial(
+            rig.simulate, scenario, seed=seed, overrides=overrides, out=folder, threads=False
+        )
         if options.float:
             simulate = in_float(options.float)(simulate)
         run = simulate(duration=options.duration, model=options.model)

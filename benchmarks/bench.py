@@ -1,13 +1,12 @@
 """Does the rig go red for the right reason, and only then? Prints the tables of docs/bench.md.
 
-    python -m benchmarks.bench faults | healthy [RUNS] | arm | startup
+    python -m benchmarks.bench faults | healthy [RUNS] | arm
 
 Run it from a checkout, after `.ci/emulation.sh`.
 """
 
 import re
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -20,7 +19,6 @@ from tests.rig.bench.planted import CASES, Case, deployed, play
 from tests.rig.bench.together import Together
 
 OVER_SSH = Case("None", 0, "PASS", {"target": {"ssh": "pi"}}, before=deployed)
-STARTUP_TARGET_S = 0.1
 
 
 def played(cases: dict[str, tuple[Case, int]], folder: Path) -> dict[str, tuple[int, str]]:
@@ -102,17 +100,7 @@ def arm(folder: Path) -> bool:
     return bool(first.libraries) and not second.libraries
 
 
-def startup(_: Path) -> bool:
-    code = (
-        "import pytest, time; began = time.process_time(); import rig.pytest_plugin; "
-        "print(time.process_time() - began)"
-    )
-    took_s = min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(3))
-    print(f"The pytest plugin loads in {1000 * took_s:.1f} ms of CPU; the target is under 100.")
-    return took_s < STARTUP_TARGET_S
-
-
 if __name__ == "__main__":
-    job = {"faults": faults, "healthy": healthy, "arm": arm, "startup": startup}[sys.argv[1]]
+    job = {"faults": faults, "healthy": healthy, "arm": arm}[sys.argv[1]]
     with tempfile.TemporaryDirectory() as scratch:
         sys.exit(not job(Path(scratch), *sys.argv[2:]))

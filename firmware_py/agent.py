@@ -1,6 +1,5 @@
 """The firmware on a bench: it takes a host's orders on standard input, and opens no port."""
 
-import base64
 import os
 import platform
 import queue
@@ -10,9 +9,9 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -22,19 +21,22 @@ from firmware_py.bundle import Model, load_model
 from firmware_py.bus import Port
 from firmware_py.errors import HardwareError, ModelError
 from firmware_py.lock import holding
+from firmware_py.orders import Classify, Hello, Order, Ping, Signal, Start, Stop, order_of
 from firmware_py.pipeline import Pipeline
 from firmware_py.protocol import Message, ProtocolError
 from firmware_py.samples import Samples
 from firmware_py.spi import SpiPort
 from firmware_py.stream import Stream
 from firmware_py.vehicle import Vehicle
-from firmware_py.wiring import USUAL_WIRING, Wiring
+from firmware_py.wiring import Wiring
 from firmware_py.worker import AcquisitionProcess
 
 NAME = "geophone-firmware"
 HOST_TIMEOUT_S = 15
 """A host that is silent for this long has gone, so the bench is given back."""
 _HEALTH_EVERY_S = 1
+
+Expected = TypeVar("Expected", Hello, Start)
 
 
 class StreamedChip(Protocol):
@@ -64,7 +66,7 @@ class Agent:
         self._out = os.fdopen(os.dup(1), "wb")
         os.dup2(2, 1)  # Whatever a library prints belongs in the log.
         self._sending = threading.Lock()
-        self._orders: queue.SimpleQueue[Message] = queue.SimpleQueue()
+        self._orders: queue.SimpleQueue[Order | ProtocolError] = queue.SimpleQueue()
         self._heard_s = time.monotonic()
         self._stream: Stream | None = None
         self._window = range(0)
@@ -74,8 +76,8 @@ class Agent:
         threading.Thread(target=self._listen, daemon=True).start()
         try:
             with ExitStack() as held:
-                self._greet(self._expect("hello"), held)
-                self._run(self._expect("start"))
+                self._greet(self._expect(Hello), held)
+                self._run(self._expect(Start))
         except (EOFError, BrokenPipeError):
             return 0
         except HardwareError as error:
@@ -90,9 +92,9 @@ class Agent:
             self._send("error", stage=stage, message=text)
         return 3
 
-    def _greet(self, hello: Message, held: ExitStack) -> None:
-        if hello.get("lock_file"):
-            held.enter_context(holding(hello["lock_file"], hello["holder"]))
+    def _greet(self, hello: Hello, held: ExitStack) -> None:
+        if hello.lock_file:
+            held.enter_context(holding(hello.lock_file, hello.holder))
         board = vitals.board()
         untouched = self._open_port is SpiPort and "UMOCKDEV_DIR" not in os.environ
         self._send(
@@ -108,19 +110,17 @@ class Agent:
         )
         threading.Thread(target=self._watch, daemon=True).start()
 
-    def _run(self, start: Message) -> None:
-        model, streaming = _model(start.get("model")), start["input"] == "stream"
-        config = AdcConfig(stations=len(start["positions_m"]), **start["adc"])
-        pipeline = Pipeline(model, start["positions_m"])
-        if streaming:
-            acquisition = self._streamed.acquire(config)
+    def _run(self, start: Start) -> None:
+        model = _model(start.model)
+        pipeline = Pipeline(model, start.positions_m)
+        if start.streaming:
+            acquisition = self._streamed.acquire(start.adc)
         else:
-            wiring = replace(USUAL_WIRING[config.chip], **start["wiring"])
-            acquisition = AcquisitionProcess(partial(self._open_port, wiring), config)
+            acquisition = AcquisitionProcess(partial(self._open_port, start.wiring), start.adc)
         with acquisition:
             started, info = acquisition.started, acquisition.started.info
-            start_s = self._streamed.begin(start["faults"]) if streaming else started.steady_s
-            stream = self._stream = Stream(info, start_s, start["duration_s"] or np.inf)
+            start_s = self._streamed.begin(start.faults) if start.streaming else started.steady_s
+            stream = self._stream = Stream(info, start_s, start.duration_s)
             self._send(
                 "started",
                 clock_s=start_s,
@@ -147,9 +147,11 @@ class Agent:
                     "stimulus",
                 )
             while not self._orders.empty():
-                if (order := self._expect("classify", "stop"))["type"] == "stop":
-                    return
-                self._window = range(order["first"], order["first"] + order["count"])
+                match self._next_order():
+                    case Stop():
+                        return
+                    case Classify(window):
+                        self._window = window
             samples, events = stream.push(item)
             for event in events:
                 self._send("event", **asdict(event))
@@ -183,11 +185,14 @@ class Agent:
             counted["measured_rate_sps"] = round(stream.measured_rate_sps, 4)
         self._send("health", readings=vitals.readings(), **counted)
 
-    def _expect(self, *kinds: str) -> Message:
-        while (order := self._orders.get())["type"] not in kinds:
-            if order["type"] == "damaged":
-                raise ProtocolError(order["message"])
-            if order["type"] == "stop":
+    def _next_order(self) -> Order:
+        if isinstance(order := self._orders.get(), ProtocolError):
+            raise order
+        return order
+
+    def _expect(self, kind: type[Expected]) -> Expected:
+        while not isinstance(order := self._next_order(), kind):
+            if isinstance(order, Stop):
                 raise EOFError
         return order
 
@@ -202,16 +207,17 @@ class Agent:
         try:
             for line in protocol.lines(os.fdopen(os.dup(0), "rb")):
                 self._heard_s = time.monotonic()
-                match order := protocol.decode(line) or {}:
-                    case {"type": "ping", "id": number}:
-                        self._send("pong", id=number, clock_s=time.monotonic())
-                    case {"type": "signal", "data": data}:
-                        self._streamed.feed(base64.b64decode(data))
-                    case {"type": "hello" | "start" | "classify" | "stop"}:
-                        self._orders.put(order)
+                message = protocol.decode(line)
+                order = order_of(message) if message else None
+                if isinstance(order, Ping):
+                    self._send("pong", id=order.id, clock_s=time.monotonic())
+                elif isinstance(order, Signal):
+                    self._streamed.feed(order.volts)
+                elif order:
+                    self._orders.put(order)
         except (ProtocolError, OSError) as error:
-            self._orders.put({"type": "damaged", "message": str(error)})
-        self._orders.put({"type": "stop"})
+            self._orders.put(ProtocolError(str(error)))
+        self._orders.put(Stop())
 
     def _watch(self) -> None:
         threading.Thread(target=self._keep_reporting, daemon=True).start()
@@ -230,12 +236,12 @@ class Agent:
                     self._send("event", kind="clock", message=text)
 
 
-def _model(text: str | None) -> Model:
+def _model(content: bytes | None) -> Model:
     """The model that the host sent, or else the installed one."""
-    if text is None:
+    if content is None:
         return load_model()
     with tempfile.NamedTemporaryFile(suffix=".tflite") as file:
-        file.write(base64.b64decode(text))
+        file.write(content)
         file.flush()
         return load_model(file.name)
 

@@ -25,6 +25,7 @@ MAX_BYTES = 50_000_000
 
 _MANIFEST = "geophone-rig.json"
 _MAX_MANIFEST_BYTES = 1_000_000
+_MAX_CAUSE = 300
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def load_model(path: Path | str | None = None, *, reference_kernels: bool = Fals
     except OSError as error:
         raise ModelError(f"Cannot read the model {path}: {error.strerror}.") from None
     except ModelError as error:
-        raise ModelError(f"{path} is not a usable model: {error}.") from None
+        raise ModelError(f"{path} is not a usable model: {error!s:.{_MAX_CAUSE}}.") from None
     return model
 
 
@@ -101,7 +102,7 @@ def _unpacked(content: bytes) -> tuple[bytes, dict[str, Any]]:
     if not isinstance(manifest, dict) or manifest.get("format_version") != FORMAT_VERSION:
         version = manifest.get("format_version") if isinstance(manifest, dict) else None
         raise ModelError(
-            f"its format version is {version}, and this release reads {FORMAT_VERSION}. "
+            f"its format version is {version!a}, and this release reads {FORMAT_VERSION}. "
             "Upgrade geophone-rig"
         )
     for key, kind in (("features", dict), ("provenance", dict), ("network_bytes", int)):

@@ -44,7 +44,8 @@ class StreamingClassifier:
         values = len(self.lags_s) * outputs.PER_MOMENT
         if not (
             len(taken) == len(given) == 4
-            and (taken[3], given[3]) == (features.WIDTH, values)
+            and taken[3] == features.WIDTH
+            and given[3] in (values, len(self.lags_s) * outputs.LOG_MASS)
             and 0 <= taken[2] - given[2] <= _MAX_CONTEXT
         ):
             raise ModelError(
@@ -61,4 +62,6 @@ class StreamingClassifier:
         levelled = np.concatenate([self._past, self._features.push(frames, fit)], axis=1)
         self._past = levelled[:, fit.shape[1] :]
         said = self._network(levelled[:, None]).reshape(*fit.shape, len(self.lags_s), -1)
-        return np.asarray(said / outputs.STRETCH)
+        whole = np.zeros((*said.shape[:-1], outputs.PER_MOMENT))
+        whole[..., : said.shape[-1]] = said
+        return np.asarray(whole / outputs.STRETCH)

@@ -13,8 +13,8 @@ BASELINE_M = 3.0
 """Stations that lie closer together than this give no speed."""
 
 _TIMING_FLOOR_S = 0.03
-_USUAL_GUESS_ERROR, _TOLERATED_GUESS_ERROR = 0.07, 0.25
-"""Of the stations' own guess at the speed, as shares: simulated, and with room for real roads."""
+_TOLERATED_GUESS_ERROR = 0.25
+"""Of the stations' own guess at the speed, as a share, with room for real roads."""
 _DISCORD, _CHANCE = 2.0, 0.5
 INDEPENDENCE = 0.5
 """For the class, n stations count as n to this power."""
@@ -30,18 +30,19 @@ class Course:
         self.direction = direction
         self._along_m = [direction * positions_m[hit.station] for hit in self.hits]
         self.measured = self._along_m[-1] - self._along_m[0] >= BASELINE_M
-        guess_mps = math.prod(hit.speed_mps for hit in hits) ** (1 / len(hits))
-        self._guess_mps, self._error = guess_mps, 0.0
+        guess_mps = math.prod([hit.speed_mps for hit in hits]) ** (1 / len(hits))
+        self.error = 0.0
+        """Of the measured speed, as a share."""
         if self.measured:
-            self.slowness, self._error = self._fitted_slowness()
+            self.slowness, self.error = self._fitted_slowness()
         else:
             self.slowness = 1 / (outputs.TYPICAL_SPEED_MPS if math.isnan(guess_mps) else guess_mps)
-        self.support = sum(hit.evidence for hit in hits) - self._bends() - self._discord()
+        self.surprise = 0.0 if math.isnan(guess_mps) else math.log(guess_mps * self.slowness)
+        """ln of the stations' own guess at the speed over the measured one."""
+        self.bends, self.discord = self._bends(), self._discord()
+        doubt = self.bends + self.discord + _penalty((self.surprise / _TOLERATED_GUESS_ERROR) ** 2)
+        self.support = sum([hit.evidence for hit in hits]) - doubt
         """The log likelihood ratio of one vehicle against none, as far as these hits go."""
-        if not math.isnan(guess_mps):
-            self.support -= _penalty(
-                (math.log(guess_mps * self.slowness) / _TOLERATED_GUESS_ERROR) ** 2
-            )
 
     def time_s(self, position_m: float) -> float:
         """When the vehicle passes a position."""
@@ -52,24 +53,12 @@ class Course:
         nearest = max(after - 1, 0)
         return self.hits[nearest].time_s + (along_m - self._along_m[nearest]) * self.slowness
 
-    def speed_mps(self) -> float:
-        """The measured speed. Where the times are vague, the stations' own guesses mend it, but
-        never by more than the times' error, since the guesses may be off on a real road."""
-        if math.isnan(self._guess_mps):
-            return 1 / self.slowness
-        trust = self._error**2 / (self._error**2 + _USUAL_GUESS_ERROR**2)
-        change = trust * math.log(self._guess_mps * self.slowness)
-        return math.exp(min(max(change, -self._error), self._error)) / self.slowness
-
-    def class_scores(self) -> list[float]:
+    def class_logits(self, speed_mps: float) -> list[float]:
         """The stations hear one vehicle on one road, so their evidence is not independent."""
         weights = [1 / (1 + math.exp(1 - hit.evidence)) for hit in self.hits]
         scale = len(weights) ** INDEPENDENCE / sum(weights)
-        speed_mps = self.speed_mps()
-        said = (hit.logits_at(speed_mps) for hit in self.hits)
-        logits = [scale * sum(map(mul, weights, each)) for each in zip(*said, strict=True)]
-        shares = [math.exp(logit - max(logits)) for logit in logits]
-        return [share / sum(shares) for share in shares]
+        said = [hit.logits_at(speed_mps) for hit in self.hits]
+        return [scale * sum(map(mul, weights, each)) for each in zip(*said, strict=True)]
 
     def _between(self, before: int, after: int, along_m: float) -> float:
         start_s, span_m = self.hits[before].time_s, self._along_m[after] - self._along_m[before]
@@ -102,8 +91,8 @@ class Course:
 
     def _discord(self) -> float:
         """What it costs that the stations hear different classes."""
-        by_class = zip(*(hit.log_shares for hit in self.hits), strict=True)
-        overlap = sum(math.exp(sum(logs) / len(logs)) for logs in by_class)
+        by_class = zip(*[hit.log_shares for hit in self.hits], strict=True)
+        overlap = sum([math.exp(sum(logs) / len(logs)) for logs in by_class])
         return min(-_DISCORD * math.log(overlap), 2.5)
 
 

@@ -16,7 +16,7 @@ def evidence(said: NDArray[np.float64]) -> NDArray[np.float64]:
     """The log likelihood ratio of a vehicle against none, from a classifier's outputs."""
     logits = said[..., outputs.LOGITS]
     odds = np.exp(logits[..., :-1] - logits[..., -1:]) @ np.ones(logits.shape[-1] - 1)
-    return np.asarray(np.clip(np.log(odds) - _USUAL_LOG_ODDS, LEAST, MOST))
+    return np.asarray(np.log(odds) - _USUAL_LOG_ODDS)
 
 
 class History:
@@ -35,9 +35,9 @@ class History:
         self._fit = np.concatenate([self._fit, np.zeros((stations, skipped), bool), fit], axis=1)[
             :, -self._kept - new :
         ]
+        nothing = np.zeros((stations, skipped, len(self._lags_s)))
         self._evidence = np.concatenate(
-            [self._evidence, np.zeros((stations, skipped, len(self._lags_s))), evidence(said)],
-            axis=1,
+            [self._evidence, nothing, evidence(said).clip(LEAST, MOST)], axis=1
         )[:, -self._kept - new :]
         self._first = first_frame + new - self._fit.shape[1]
 

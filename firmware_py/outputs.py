@@ -19,11 +19,15 @@ BY_SPEED = slice(7, 16)
 """The vehicle classes' logits once the speed is known, as a parabola in ln of the speed over the
 network's own guess: three constants, three slopes, three curvatures. One station hears only the
 axles' delay; with the speed that becomes the wheelbase."""
-PER_MOMENT = 16
+LOG_MASS, FAR_LANE = 16, 17
+"""ln of the mass over `TYPICAL_MASS_KG`, and the logit of the lane farther from the station. They
+tell the tracker which hits belong together. A network may leave both out, and they are then 0."""
+PER_MOMENT = 18
 SPEED_SURPRISE = 0.6
 """The parabola holds this far to each side, and its variable counts in halves of that."""
 
 TYPICAL_SPREAD_S = 0.1
 TYPICAL_SPEED_MPS = 10.0
-STRETCH = (1, 1, 1, 1, 12, 4, 8) + (1,) * 9
+TYPICAL_MASS_KG = 1500.0
+STRETCH = (1, 1, 1, 1, 12, 4, 8) + (1,) * 9 + (3, 1)
 """The file's outputs are multiplied by these, so that one int8 scale resolves them all."""

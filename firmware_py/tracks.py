@@ -1,8 +1,9 @@
 """Which hits could belong to one vehicle. Every new hit extends a few of the likeliest tracks."""
 
 import heapq
+import math
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from firmware_py.course import BASELINE_M, FASTEST_MPS, SLOWEST_MPS, Course
@@ -10,11 +11,13 @@ from firmware_py.evidence import MOST
 from firmware_py.frames import STEP_S
 from firmware_py.hits import Hit
 
+HOPELESS = -1.0
+"""A track with less support than this is not put before the judge."""
+
 _SAME_PASS_S = 0.7
 _CONFIRMED_WITHIN_S = 0.55
-_TRACKS_PER_HIT = 5
+_TRACKS_PER_HIT = 3
 _HIDES_S = 1.4
-_AT_ONCE_S = 1.0
 
 
 @dataclass(eq=False, slots=True)
@@ -41,7 +44,8 @@ class Track:
     """Sightings at different stations."""
 
     sightings: tuple[Sighting, ...]
-    direction: int
+    course: Course
+    """Of the sightings as they were when it was last looked at."""
     open: bool = True
 
 
@@ -50,18 +54,22 @@ class Tracks:
 
     def __init__(self, positions_m: Sequence[float], late_s: float, memory_s: float) -> None:
         self._positions_m, self._late_s, self._memory_s = positions_m, late_s, memory_s
+        self.stations = len(positions_m)
         self._clear = self._unused = 0
         self._sightings: list[deque[Sighting]] = [deque() for _ in positions_m]
 
-    def add(self, hit: Hit, neighbours: Sequence[int]) -> list[Track]:
-        """The new tracks that this hit makes with the sightings of those other stations."""
+    def add(self, hit: Hit, neighbours: Sequence[int], *, alone: bool) -> list[Track]:
+        """The new tracks that this hit makes with the sightings of those other stations.
+
+        Among several stations one is never enough: only `alone` makes tracks of it by itself.
+        """
         own = self._sightings[hit.station]
         while own and own[0].hit.time_s < hit.time_s - self._memory_s:
             old = own.popleft()
             old.tracks.clear()
             self._clear += old.clear
             self._unused += old.clear and not old.taken
-        same = self._same_pass(hit)
+        same = next(self.near(hit.station, hit.time_s, _SAME_PASS_S), None)
         if same is None:
             own.append(
                 same := Sighting(hit, (hit.time_s + self._late_s + _CONFIRMED_WITHIN_S) / STEP_S)
@@ -73,69 +81,56 @@ class Tracks:
             if any(track.open and len(track.sightings) > 1 for track in same.tracks):
                 return []
         tracks = self._joined(same, neighbours)
-        if not any(track.open for track in same.tracks):
-            tracks += [Track((same,), 1), Track((same,), -1)]
+        if alone and not any(track.open for track in same.tracks):
+            tracks += [Track((same,), Course([hit], self._positions_m, way)) for way in (1, -1)]
         for track in tracks:
             for sighting in track.sightings:
                 sighting.tracks.append(track)
         return tracks
+
+    def reserve(self, like: Hit, station: int, time_s: float) -> None:
+        """A counted vehicle passed here unheard, so a hit that still comes of it is no new one."""
+        if not any(self.near(station, time_s, _SAME_PASS_S)):
+            hit = like._replace(station=station, time_s=time_s, evidence=0, level=-math.inf)
+            self._sightings[station].append(Sighting(hit, 0, taken=True))
 
     def tally(self) -> tuple[int, int]:
         """How many clear passes the stations have heard, and how many became part of no vehicle."""
         recent = [each for own in self._sightings for each in own if each.clear]
         return self._clear + len(recent), self._unused + sum(not each.taken for each in recent)
 
+    def near(self, station: int, time_s: float, reach_s: float) -> Iterator[Sighting]:
+        """A station's sightings around a time, the newest first."""
+        for sighting in reversed(self._sightings[station]):
+            later_s = sighting.hit.time_s - time_s
+            if later_s < -reach_s - self._late_s:
+                break
+            if -reach_s < later_s < reach_s:
+                yield sighting
+
     def hidden(self, station: int, time_s: float) -> bool:
         """Whether a counted vehicle passed the station near enough to that time to hide another."""
-        for sighting in reversed(self._sightings[station]):
-            hit = sighting.hit
-            if abs(hit.time_s - time_s) < _HIDES_S and sighting.taken:
-                return True
-            if hit.time_s < time_s - _HIDES_S - 2 * self._late_s:
-                break
-        return False
-
-    def at_once(self, hit: Hit, own: Collection[Hit]) -> float:
-        """The most evidence that another station had at the same moment, for no known vehicle."""
-        most = 0.0
-        for station, sightings in enumerate(self._sightings):
-            for other in reversed(sightings) if station != hit.station else ():
-                if other.hit.time_s < hit.time_s - 3 * self._late_s:
-                    break
-                if abs(other.hit.time_s - hit.time_s) < _AT_ONCE_S and not (
-                    other.taken or other.hit in own
-                ):
-                    most = max(most, other.hit.evidence)
-        return most
-
-    def _same_pass(self, hit: Hit) -> Sighting | None:
-        for sighting in reversed(self._sightings[hit.station]):
-            if abs(sighting.hit.time_s - hit.time_s) < _SAME_PASS_S:
-                return sighting
-            if sighting.hit.time_s < hit.time_s - 2 * self._late_s:
-                break
-        return None
+        return any(each.taken for each in self.near(station, time_s, _HIDES_S))
 
     def _joined(self, new: Sighting, neighbours: Sequence[int]) -> list[Track]:
         hit, frame = new.hit, new.hit.frame
-        support: dict[tuple[tuple[Sighting, ...], int], float] = {}
+        tracks: dict[tuple[tuple[Sighting, ...], int], Track] = {}
         for other in (each for station in neighbours for each in self._sightings[station]):
             for direction in self._directions(other.hit, hit) if other.free(frame) else ():
-                earlier = [t.sightings for t in other.tracks if t.open and t.direction == direction]
+                earlier = [
+                    t.sightings for t in other.tracks if t.open and t.course.direction == direction
+                ]
                 for sightings in ((other,), *earlier):
                     kept = [each for each in sightings if each.free(frame)]
                     members = tuple(sorted([*kept, new], key=lambda each: each.hit.station))
-                    if (members, direction) not in support and all(
+                    if (members, direction) not in tracks and all(
                         direction in self._directions(each.hit, hit) for each in kept
                     ):
-                        course = Course(
-                            [each.hit for each in members], self._positions_m, direction
-                        )
-                        support[members, direction] = course.support
-        return [
-            Track(*best)
-            for best in heapq.nlargest(_TRACKS_PER_HIT, support, key=support.__getitem__)
-        ]
+                        hits = [each.hit for each in members]
+                        course = Course(hits, self._positions_m, direction)
+                        tracks[members, direction] = Track(members, course)
+        likely = (track for track in tracks.values() if track.course.support > HOPELESS)
+        return heapq.nlargest(_TRACKS_PER_HIT, likely, key=lambda track: track.course.support)
 
     def _directions(self, one: Hit, other: Hit) -> tuple[int, ...]:
         """The directions in which one vehicle could have made both hits."""

@@ -46,7 +46,7 @@ class WindowClassifier:
         try:
             low, high = (float(edge) for edge in settings["band_hz"])
             self._order = [list(settings["outputs"]).index(name) for name in CLASSES]
-        except (KeyError, TypeError, ValueError):
+        except (KeyError, TypeError, ValueError, OverflowError):
             raise ModelError(
                 f"its waveform features need band_hz = [low, high], and outputs that name {CLASSES}"
             ) from None

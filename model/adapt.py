@@ -80,7 +80,7 @@ class Adapter:
             heard = passes.heard.repeat(1, 2)
             same = torch.arange(len(passes))[:, None].expand_as(heard)
             together = info_nce(projection(views[heard]), same[heard], 0.2)
-            return 0.3 * together + self._drift(said, passes, outputs.PER_MOMENT)
+            return 0.3 * together + self._drift(said, passes, naming=True)
 
         if len(self._unlabelled) >= _BATCH:
             _descend(network, projection.parameters(), loss, _CONTRASTIVE_STEPS)
@@ -111,15 +111,19 @@ class Adapter:
         _descend(network, (), loss, _FINE_STEPS)
         return network
 
-    def _drift(
-        self, said: _Said, passes: Passes, held: int = outputs.BY_SPEED.start
-    ) -> torch.Tensor:
-        """How far the first `held` outputs have moved from the original's."""
+    def _drift(self, said: _Said, passes: Passes, *, naming: bool = False) -> torch.Tensor:
+        """How far the outputs have moved from the original's: with `naming`, those too."""
         with torch.no_grad():
             before = _say(self._original, passes).raw
-        moved = (said.raw - before)[..., :held] * torch.tensor(outputs.STRETCH[:held])
+        weight = torch.tensor(outputs.STRETCH)
+        weight[outputs.BY_SPEED] = naming
+        moved = (said.raw - before) * weight
         kept = passes.heard & (passes.label != NOISE)[:, None]
-        return 0.3 * (moved.square().mean(dim=(0, 3, 4)) * kept).mean()
+        return (
+            0.3
+            * (moved.square().mean(dim=(0, 3)).sum(dim=-1) * kept).mean()
+            / weight.count_nonzero()
+        )
 
 
 def _false_alarm_loss(said: _Said, noise: torch.Tensor) -> torch.Tensor:

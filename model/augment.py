@@ -13,15 +13,15 @@ from firmware_py.samples import RATE_HZ
 from model.clutter import clutter
 from model.cuts import recorded_parts
 from model.dataset import Record
+from model.front_ends import recorded
 from simulator.seeds import log_uniform
-from simulator.shaping import Signal, fade, frequencies_hz
+from simulator.shaping import Signal, fade
 
 SAMPLES = 12_800
 FRAMES = (SAMPLES - features.WINDOW) // HOP + 1
 _STRETCHED = (11_520, 12_000, 12_288, 13_122, 13_500, 13_824)
 LONGEST = max(_STRETCHED)
-_HZ = frequencies_hz(SAMPLES).astype(np.float32)
-_OCTAVE = np.log2(np.maximum(_HZ, 0.5))
+_BINS = SAMPLES // 2 + 1
 _EDGE = fade(np.arange(25), 25, 0).astype(np.float32)
 
 
@@ -60,9 +60,9 @@ def view(
             microvolts += clutter(microvolts, rng)
     microvolts[: len(_EDGE)] *= _EDGE
     microvolts[-len(_EDGE) :] *= _EDGE[::-1]
-    spectrum = fft.rfft(microvolts)[: len(_HZ)]
-    spectrum = np.pad(spectrum, (0, len(_HZ) - len(spectrum)))
-    values, valid = _damaged(fft.irfft(_recorded(spectrum, rng))[None], rng)
+    spectrum = fft.rfft(microvolts)[:_BINS]
+    spectrum = np.pad(spectrum, (0, _BINS - len(spectrum)))
+    values, valid = _damaged(fft.irfft(recorded(spectrum, rng))[None], rng)
 
     frames, fit = framed(values, valid, features.WINDOW)
     levelled = np.zeros((FRAMES, features.WIDTH), np.float32)
@@ -70,38 +70,6 @@ def view(
         levelled[part] = features.Features(1).push(frames[:, part], fit[:, part] & kept)[0]
     time_s = (record.passes["time_s"][:, station] - start / RATE_HZ) * (SAMPLES / taken)
     return View(levelled, record.passes, time_s, taken / SAMPLES)
-
-
-def _recorded(spectrum: NDArray[np.complex64], rng: np.random.Generator) -> NDArray[np.complex64]:
-    """The spectrum (µV) after a front end: its response, its noise, and a logger's filters."""
-    foreign = rng.random() < 0.45
-    if foreign and rng.random() < 0.7:
-        wiggle = np.interp(_OCTAVE, np.arange(-1, 8), np.cumsum(rng.normal(0, 0.25, 9)) * 0.7)
-        spectrum = spectrum * np.exp(wiggle - wiggle[1000]).astype(np.float32)
-    if foreign and rng.random() < 0.3:  # a loosely planted case
-        u = _HZ * np.complex64(1j / rng.uniform(50, 120))
-        spectrum = spectrum / (1 + rng.uniform(0.2, 0.8) * u + u**2)
-    if foreign and rng.random() < 0.2:  # soft fill under the case, which rings and dulls
-        u = _HZ * np.complex64(1j / log_uniform(rng, 13, 40))
-        spectrum = spectrum / (1 + log_uniform(rng, 0.25, 1.2) * u + u**2)
-    spectrum = spectrum * np.sinc(_HZ / RATE_HZ) ** rng.uniform(0, 1.3)
-
-    floor = np.full_like(_HZ, log_uniform(rng, 0.1, 6) if foreign else log_uniform(rng, 0.35, 1.5))
-    if foreign and rng.random() < 0.5:  # drift, tilt, the sea and the town
-        corner_hz = log_uniform(rng, 0.5, 4)
-        floor += log_uniform(rng, 2, 300) / (1 + (_HZ / corner_hz) ** rng.uniform(1.5, 4))
-    white = rng.standard_normal(2 * len(_HZ), np.float32).view(np.complex64)
-    spectrum = spectrum + white * floor * (SAMPLES / 2) ** 0.5
-
-    if foreign and rng.random() < 0.4:  # a sound card's coupling, or a band-pass
-        s = _HZ * np.complex64(1j / log_uniform(rng, 1, 8))
-        spectrum *= (s / (1 + s)) ** int(rng.integers(1, 7))
-    if foreign and rng.random() < 0.7:  # another sampling rate's anti-alias filter
-        edge_hz = rng.choice([rng.uniform(44, 52), rng.uniform(52, 100), rng.uniform(100, 125)])
-        spectrum *= fade(_HZ, edge_hz * rng.uniform(0.75, 0.95), edge_hz) + log_uniform(
-            rng, 1e-5, 1e-2
-        )
-    return np.asarray(spectrum, np.complex64)
 
 
 def _damaged(values: Signal, rng: np.random.Generator) -> tuple[Signal, NDArray[np.bool_]]:

@@ -17,7 +17,7 @@ def recorded_parts(
     """The stretches that the firmware hears without a restart, each with the frames it gets."""
     kept, cut = np.ones(frames, bool), rng.random()
     if cut < 0.13:
-        clips = _triggered(values, frames, rng)
+        clips = triggered(values, frames, rng)
         if cut < 0.08:
             return [(clip, kept[clip]) for clip in clips]
         kept[:] = False
@@ -32,7 +32,7 @@ def recorded_parts(
     return [(slice(None), kept)]
 
 
-def _triggered(values: Signal, frames: int, rng: np.random.Generator) -> list[slice]:
+def triggered(values: Signal, frames: int, rng: np.random.Generator) -> list[slice]:
     """Clips around the loudest moments, whatever made them, as a person or a trigger cuts them."""
     loudness = values[: frames * HOP].reshape(frames, HOP).std(axis=1)
     length, clips = int(rng.integers(*_CLIP_FRAMES)), []

@@ -48,9 +48,9 @@ def _folded(layer: Convolution) -> tuple[NDArray[Any], NDArray[Any]]:
 
 
 def _head(network: Network) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The outputs that the firmware reads, stretched, and with each moment's logits centred."""
+    """The outputs stretched, and with each moment's logits centred."""
     rows = torch.cat([network.head.weight, network.head.bias[:, None]], dim=1).numpy()
-    rows = rows.reshape(len(outputs.LAGS_S), -1, rows.shape[1])[:, : outputs.PER_MOMENT]
+    rows = rows.reshape(len(outputs.LAGS_S), -1, rows.shape[1])
     for logits in (rows[:, outputs.LOGITS], *np.split(rows[:, outputs.BY_SPEED], 3, axis=1)):
         logits -= logits.mean(axis=1, keepdims=True)
     rows = (rows * np.array(outputs.STRETCH)[:, None]).reshape(-1, 1, rows.shape[2])

@@ -28,8 +28,9 @@ def imported(model: Model) -> Network:
             layer.norm.bias.copy_(bias)
         for parameter, rows in zip(network.head.parameters(), found[-1], strict=True):
             moments = parameter.zero_().view(len(outputs.LAGS_S), -1, parameter[0].numel())
-            stretched = rows.view(len(moments), outputs.PER_MOMENT, -1)
-            moments[:, : outputs.PER_MOMENT] = stretched / torch.tensor(outputs.STRETCH)[:, None]
+            stretched = rows.view(len(moments), -1, moments.shape[2])
+            given = stretched.shape[1]
+            moments[:, :given] = stretched / torch.tensor(outputs.STRETCH[:given])[:, None]
     return network
 
 

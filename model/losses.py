@@ -6,7 +6,6 @@ from torch.nn import functional
 from firmware_py import outputs
 from firmware_py.frames import STEP_S
 from model.batches import Batch
-from model.network import FAR_LANE, LOG_MASS
 
 _NAMED_WITHIN_S = 0.7
 _SPEED_ERROR = 0.06
@@ -59,9 +58,9 @@ def task_losses(out: torch.Tensor, batch: Batch) -> dict[str, torch.Tensor]:
     label = batch.label[near]
     named = functional.cross_entropy(said[:, outputs.VEHICLE_LOGITS], label, reduction="sum")
     timed = functional.cross_entropy(at_speed(said, measured), label, reduction="sum")
-    log_mass = (batch.mass_kg[near] / 1500).log()
+    log_mass = (batch.mass_kg[near] / outputs.TYPICAL_MASS_KG).log()
     lane = functional.binary_cross_entropy_with_logits(
-        said[:, FAR_LANE], batch.lane[near] - 1, reduction="sum"
+        said[:, outputs.FAR_LANE], batch.lane[near] - 1, reduction="sum"
     )
     return {
         "presence": 8 * functional.binary_cross_entropy_with_logits(log_odds, present),
@@ -69,7 +68,7 @@ def task_losses(out: torch.Tensor, batch: Batch) -> dict[str, torch.Tensor]:
         "class at known speed": timed / passes,
         "time": 0.25 * (error * (-log_spread).exp() + log_spread).sum() / passes,
         "speed": 2 * (said[:, outputs.LOG_SPEED] - log_speed).abs().sum() / passes,
-        "mass": 0.25 * (said[:, LOG_MASS] - log_mass).abs().sum() / passes,
+        "mass": 0.25 * (said[:, outputs.LOG_MASS] - log_mass).abs().sum() / passes,
         "lane": 0.1 * lane / passes,
         "range": 2e-3 * functional.relu(logits.abs() - 8).square().mean(),
     }

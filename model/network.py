@@ -12,9 +12,6 @@ CHANNELS = 72
 DILATIONS = (1, 2, 4, 8, 1, 2, 4)
 CONTEXT = 2 * (1 + sum(DILATIONS))
 """The earlier frames that each output frame needs."""
-LOG_MASS, FAR_LANE = PER_MOMENT, PER_MOMENT + 1
-"""Outputs that only guide training, and are left out of the model file."""
-TRAINED_PER_MOMENT = PER_MOMENT + 2
 
 
 class _Taps(torch.autograd.Function):
@@ -83,7 +80,7 @@ class Network(nn.Module):
             Convolution(CHANNELS, 96),
         ]
         self.encoder = nn.Sequential(*self.layers)
-        self.head = nn.Linear(96, len(LAGS_S) * TRAINED_PER_MOMENT)
+        self.head = nn.Linear(96, len(LAGS_S) * PER_MOMENT)
 
     def padded(self, x: torch.Tensor) -> torch.Tensor:
         """From (views, frames, width) to time first, after a gap as long as the context."""
@@ -95,5 +92,5 @@ class Network(nn.Module):
         return embedding.transpose(0, 1)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        """From features to (views, frames, moments, TRAINED_PER_MOMENT)."""
+        """From features to (views, frames, moments, PER_MOMENT)."""
         return torch.unflatten(self.head(self.embed(x)), 2, (len(LAGS_S), -1))

@@ -47,8 +47,8 @@ def training_scenario(seed: TrainingSeed) -> Scenario:
                 "offsets_m": [log_uniform(rng, 0.45, farthest_m) for _ in range(STATIONS)],
             },
             "geophone": _geophone(rng) if wide else {},
-            "traffic": {"vehicles_per_hour": 0} if quiet else _traffic(rng, wide),
-            "noise": _noise(rng, 5 if quiet else log_uniform(rng, 0.2, 2)),
+            "traffic": {"vehicles_per_hour": 0} if quiet else traffic_settings(rng, wide),
+            "noise": noise_settings(rng, 5 if quiet else log_uniform(rng, 0.2, 2)),
         }
     )
 
@@ -83,7 +83,7 @@ def _geophone(rng: np.random.Generator) -> dict[str, Any]:
     }
 
 
-def _traffic(rng: np.random.Generator, wide: bool) -> dict[str, Any]:
+def traffic_settings(rng: np.random.Generator, wide: bool) -> dict[str, Any]:
     speeds_kmh = [(24, 31, 47), (10, 22, 45), (42, 62, 110)]
     low, mode, high = speeds_kmh[rng.choice(3, p=(0.35, 0.45, 0.2) if wide else (0.78, 0.02, 0.2))]
     platoons = rng.random() < 0.4
@@ -97,7 +97,7 @@ def _traffic(rng: np.random.Generator, wide: bool) -> dict[str, Any]:
     }
 
 
-def _noise(rng: np.random.Generator, busyness: float) -> dict[str, Any]:
+def noise_settings(rng: np.random.Generator, busyness: float) -> dict[str, Any]:
     return {
         **{f"{kind}s_per_hour": busyness * _TYPICAL_PER_HOUR[kind] for kind in KINDS},
         "wind_mps": rng.choice([0, rng.uniform(2, 6), rng.uniform(5, 11)], p=(0.3, 0.6, 0.1)),

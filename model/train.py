@@ -47,7 +47,9 @@ def train(
             rng = stream(TrainingSeed(seed, step), stage)
             first = stage == "pre-training"
             torch.manual_seed(int(rng.integers(2**62)))
-            return sampler.batch(rng, views, paired=first, cluttered=not first and step >= tidy_steps)
+            return sampler.batch(
+                rng, views, paired=first, cluttered=not first and step >= tidy_steps
+            )
 
         return batch
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from simulator.ground.propagation import propagate
+from simulator.ground.propagation import gathered, propagate
 from simulator.ground.response import factored
 from simulator.noise.mains import with_hum
 from simulator.noise.sources import noise_sources as built_in_noise
@@ -17,6 +17,7 @@ from simulator.settings import RATE_HZ, ScenarioError
 from simulator.shaping import PRECURSOR, Signal, convolved, fade, frequencies_hz, impulse_response
 from simulator.site.site import draw_site
 from simulator.sources import Episode, NoiseSource
+from simulator.stages import Stages
 from simulator.traffic.schedule import Schedule
 from simulator.truth import Event
 from simulator.vehicles.catalogue import Catalogue, VehicleType
@@ -61,11 +62,12 @@ class World:
 
     def velocity(self) -> Iterator[Signal]:
         """The upward velocity of the geophones' cases: (stations, samples) blocks, m/s."""
-        return self._sensed(geophone=False)
+        return self._sensed(Stages(threads=False), geophone=False)
 
-    def volts(self) -> Iterator[Signal]:
+    def volts(self, stages: Stages | None = None) -> Iterator[Signal]:
         """What the ADC's inputs see: (stations, samples) blocks, volts."""
-        blocks, noise = self._sensed(geophone=True), self.scenario.noise
+        blocks = self._sensed(stages or Stages(threads=False), geophone=True)
+        noise = self.scenario.noise
         if not noise.mains_uv:
             return blocks
         rng = stream(self.seed, "mains")
@@ -83,14 +85,15 @@ class World:
         )
         return heapq.merge(vehicles, *noise, key=lambda episode: episode.start)
 
-    def _sensed(self, *, geophone: bool) -> Iterator[Signal]:
+    def _sensed(self, stages: Stages, *, geophone: bool) -> Iterator[Signal]:
         ringing_s = 9 / np.abs(self.geophone.poles.real).min()
         frequency_hz = frequencies_hz(512 * int(np.ceil(ringing_s * RATE_HZ / 448)))
         response = self.site.coupling(frequency_hz) * fade(frequency_hz, 110, RATE_HZ / 2)
         if geophone:
             response *= self.geophone.response(frequency_hz)
         stations_m = list(zip(self.site.x_m.tolist(), self.site.y_m.tolist(), strict=True))
-        ground = propagate(factored(self.site.layers), stations_m, self._episodes(), -_WARM_UP)
+        sources = stages.ahead(gathered(self._episodes(), len(stations_m), -_WARM_UP))
+        ground = stages.ahead(propagate(factored(self.site.layers), stations_m, sources))
         blocks = convolved(ground, impulse_response(response))
         yield next(blocks)[:, _WARM_UP + 2 * PRECURSOR :]
         yield from blocks

@@ -15,6 +15,7 @@ from rig.runs.record import Twin
 from rig.scenarios.model import Scenario
 from rig.scoring.matching import match
 from rig.scoring.passes import Detection, Pass
+from simulator.stages import Stages
 
 _SHOWN = 5
 
@@ -32,8 +33,8 @@ def virtual_detections(
     target = VirtualTarget(model, scenario.stations.positions_m)
     front = FrontEnd(scenario.adc, scenario.faults, blocks(), len(volts), scenario.duration_s, seed)
     with suppress(HardwareError):
-        for samples in front:
-            target.push(samples)
+        for _ in target.through(front, Stages(threads=False)):
+            pass
     return target.finish()
 
 

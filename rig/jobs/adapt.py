@@ -12,7 +12,7 @@ from firmware_py.vehicle import Vehicle
 from rig.errors import InputError, as_input_errors
 from rig.jobs.resumable import resumable
 from rig.jobs.sources import Names, Positions, open_source
-from rig.jobs.train import MODEL, Stages, require_training_extra
+from rig.jobs.train import MODEL, StageProgress, require_training_extra
 from rig.labelling import examples, suggestions
 from rig.labelling.examples import Example
 from rig.recordings.recording import PathLike, as_paths
@@ -58,7 +58,7 @@ def adapt(
     seed: int = 0,
     out: PathLike | None = None,
     force: bool = False,
-    progress: Stages | None = None,
+    progress: StageProgress | None = None,
 ) -> Adaptation:
     """`labels` is a truth file of some of the recording's passes, or a folder of clips by class."""
     progress = progress or (lambda *_: None)

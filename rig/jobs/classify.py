@@ -18,6 +18,7 @@ from rig.settings.load import Overrides, overridden, parse_overrides, validate
 from rig.tables.stamps import Calendar
 from rig.truth.read import read_truth
 from simulator.settings import Table
+from simulator.stages import Stages
 
 _SHORTEST_S = 2
 _LEAD_S = 300
@@ -56,7 +57,7 @@ def classify(
         raise InputError("No recording was given.")
     gates = _gates(overrides)
     title = paths[0].absolute().name + (f" and {len(paths) - 1} more" if paths[1:] else "")
-    with claim(out, force=force, title=title) as folder:
+    with claim(out, force=force, title=title) as folder, Stages(threads=True) as stages:
         network, model_info = open_model(model)
         source = open_source(
             paths,
@@ -87,9 +88,9 @@ def classify(
             start_s=start_s,
             stop_s=stop_s,
         ) as writer:
-            for samples in recording.blocks(max(start_s - _LEAD_S, 0), stop_s + _LEAD_S):
+            blocks = recording.blocks(max(start_s - _LEAD_S, 0), stop_s + _LEAD_S)
+            for samples in target.through(blocks, stages):
                 writer.add_samples(samples)
-                target.push(samples)
                 if progress:
                     progress(min(writer.reached_s, stop_s) - start_s, stop_s - start_s)
             writer.add_detections(target.finish())

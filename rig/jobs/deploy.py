@@ -26,6 +26,7 @@ from rig.target.release import LIBRARIES, MANIFEST, answer
 
 _SOURCES = (
     "firmware_py/**/*.py",
+    "firmware_py/*.json",
     "rig/__init__.py",
     "rig/live_board.py",
     "rig/target/*.py",

@@ -2,16 +2,19 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from firmware_py.bundle import Model, load_model
+from firmware_py.errors import HardwareError
+from firmware_py.listener import Heard
 from firmware_py.pipeline import Pipeline
 from firmware_py.samples import RATE_HZ, Samples
 from rig.runs.record import ModelInfo
 from rig.scoring.passes import Detection
+from simulator.stages import Stages
 
 _BATCH_SAMPLES = 60 * RATE_HZ
 _FEWEST_UNUSED, _USUAL_UNUSED_SHARE = 4, 0.2
@@ -38,21 +41,21 @@ class VirtualTarget:
 
     def __init__(self, model: Model, positions_m: Sequence[float]) -> None:
         self._pipeline = Pipeline(model, positions_m)
-        self._held: list[Samples] = []
         self._detections: list[Detection] = []
         self.compute_s = 0.0
         """Processor time spent in the pipeline."""
 
-    def push(self, samples: Samples) -> None:
-        if self._held and samples.start != self._held[-1].stop:
-            self._run()
-        self._held.append(samples)
-        if samples.stop - self._held[0].start >= _BATCH_SAMPLES:
-            self._run()
+    def through(self, blocks: Iterable[Samples], stages: Stages) -> Iterator[Samples]:
+        """The same samples, each once the pipeline has had it."""
+        for samples, heard, listened_s in stages.ahead(map(self._listened, _minutes(blocks))):
+            began_s = time.thread_time()
+            vehicles = self._pipeline.track(heard)
+            self.compute_s += listened_s + time.thread_time() - began_s
+            self._detections += map(Detection.of, vehicles)
+            yield samples
 
     def finish(self) -> list[Detection]:
         """Every detection of the run."""
-        self._run()
         return self._detections + [Detection.of(vehicle) for vehicle in self._pipeline.finish()]
 
     @property
@@ -66,14 +69,31 @@ class VirtualTarget:
             "may be low and the speeds wrong. Check the order of --stations and their --positions."
         ]
 
-    def _run(self) -> None:
-        held, self._held = self._held, []
+    def _listened(self, samples: Samples) -> tuple[Samples, list[Heard], float]:
+        began_s = time.thread_time()
+        return samples, self._pipeline.listen(samples), time.thread_time() - began_s
+
+
+def _minutes(blocks: Iterable[Samples]) -> Iterator[Samples]:
+    """Join the blocks that follow on each other. What came before an ADC died is given too."""
+    held: list[Samples] = []
+
+    def joined() -> Iterator[Samples]:
         if len(held) > 1:
             values = np.concatenate([samples.values for samples in held], axis=1)
             valid = np.concatenate([samples.valid for samples in held], axis=1)
-            held = [Samples(held[0].start, values, valid)]
-        for samples in held:
-            began_s = time.process_time()
-            vehicles = self._pipeline.push(samples)
-            self.compute_s += time.process_time() - began_s
-            self._detections += map(Detection.of, vehicles)
+            held[:] = [Samples(held[0].start, values, valid)]
+        if held:
+            yield held.pop()
+
+    try:
+        for samples in blocks:
+            if held and samples.start != held[-1].stop:
+                yield from joined()
+            held.append(samples)
+            if samples.stop - held[0].start >= _BATCH_SAMPLES:
+                yield from joined()
+    except HardwareError:
+        yield from joined()
+        raise
+    yield from joined()

@@ -22,6 +22,7 @@ from rig.scenarios.load import ScenarioSource, load_scenario, scenario_name
 from rig.scenarios.model import Scenario
 from rig.settings.load import Overrides
 from simulator.sources import NoiseSource
+from simulator.stages import Stages
 from simulator.vehicles.catalogue import VehicleType
 from simulator.world import World
 
@@ -41,6 +42,7 @@ class SimulationOptions(TypedDict, total=False):
     vehicle_types: Iterable[VehicleType]
     noise_sources: Iterable[NoiseSource]
     progress: Progress | None
+    threads: bool
 
 
 def simulate(
@@ -102,13 +104,14 @@ def _run(
     vehicle_types: Iterable[VehicleType] = (),
     noise_sources: Iterable[NoiseSource] = (),
     progress: Progress | None = None,
+    threads: bool = True,
 ) -> Run:
     began_s = time.monotonic()
     scenario = load_scenario(source, duration=duration, adc=adc, overrides=overrides)
     name, positions_m = scenario_name(source), scenario.stations.positions_m
     codes = station_codes(len(positions_m))
     own_types, own_noise = list(vehicle_types), list(noise_sources)
-    with claim(out, force=force, title=name) as folder:
+    with claim(out, force=force, title=name) as folder, Stages(threads=threads) as stages:
         inputs = []
         if scenario.background:
             inputs = [scenario.background.file, *scenario.background.file.glob("*")]
@@ -118,7 +121,12 @@ def _run(
         target = VirtualTarget(model, positions_m) if model else None
         world = make_world(scenario, seed, own_types, own_noise)
         front = FrontEnd(
-            scenario.adc, scenario.faults, world.volts(), len(codes), scenario.duration_s, seed
+            scenario.adc,
+            scenario.faults,
+            world.volts(stages),
+            len(codes),
+            scenario.duration_s,
+            seed,
         )
         bench_errors = []
         with RunWriter(
@@ -128,10 +136,8 @@ def _run(
             stop_s=scenario.duration_s,
         ).keep_signals(world.geophone, front.counts_per_volt) as writer:
             try:
-                for samples in front:
+                for samples in target.through(front, stages) if target else front:
                     writer.add_samples(samples)
-                    if target:
-                        target.push(samples)
                     if progress:
                         progress(writer.reached_s, scenario.duration_s)
             except HardwareError as error:

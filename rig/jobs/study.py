@@ -12,7 +12,7 @@ from rig.errors import InputError, as_input_errors
 from rig.jobs.command_line import command_line
 from rig.jobs.resumable import resumable
 from rig.jobs.sources import Names, Positions, open_source
-from rig.jobs.train import Stages, require_training_extra
+from rig.jobs.train import StageProgress, require_training_extra
 from rig.labelling import examples
 from rig.recordings.recording import PathLike
 from rig.tables.stamps import Calendar
@@ -40,7 +40,7 @@ def study(
     seed: int = 0,
     out: PathLike | None = None,
     force: bool = False,
-    progress: Stages | None = None,
+    progress: StageProgress | None = None,
 ) -> dict[str, Any]:
     """The content of `study.json`, with the report's path. The same call goes on if interrupted."""
     show = progress or (lambda *_: None)

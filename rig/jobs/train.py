@@ -14,7 +14,7 @@ SITES, STEPS = 5000, 32_000
 """The first round of the shipped model's recipe, with seed 1."""
 _LIMITS = {"seed": (0, 2**32), "sites": (1, 40_000), "steps": (1, 5_000_000)}
 
-Stages = Callable[[str, float], None]
+StageProgress = Callable[[str, float], None]
 """Called with the name of a stage, and the share of it that is done."""
 
 
@@ -36,7 +36,7 @@ def train(
     start_from: str | os.PathLike[str] | None = None,
     out: str | os.PathLike[str] | None = None,
     force: bool = False,
-    progress: Stages | None = None,
+    progress: StageProgress | None = None,
 ) -> Path:
     """Train, export and return the model file. The same call goes on after an interruption.
 
@@ -51,7 +51,7 @@ def train(
 
     inputs = [] if start_from is None else [Path(start_from)]
     start = load_model(inputs[0]) if inputs else None
-    options = recipe | {"start-from": path.name for path in inputs}
+    options = recipe | ({"start-from": inputs[0].name} if inputs else {})
     provenance = {
         "command": "rig train" + "".join(f" --{name} {value}" for name, value in options.items()),
         "version": metadata.version("geophone-rig"),

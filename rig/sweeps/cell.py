@@ -42,7 +42,8 @@ def run_cell(task: Task) -> Cell:
     try:
         with TemporaryDirectory(prefix="rig-") as scratch:
             (model := Path(scratch, "model")).write_bytes(task.point.model)
-            run = simulate(task.point.scenario, seed=task.seed, model=model, out=Path(scratch, "r"))
+            out = Path(scratch, "run")
+            run = simulate(task.point.scenario, seed=task.seed, model=model, out=out, threads=False)
     except InputError as error:
         return task.failed(str(error))
     except Exception as error:

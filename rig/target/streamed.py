@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from firmware_py.adc.driver import AdcConfig
 from firmware_py.bus import MonotonicClock
-from firmware_py.protocol import Message
+from firmware_py.protocol import Message, ProtocolError
 from firmware_py.samples import RATE_HZ
 from firmware_py.worker import AcquisitionProcess
 from rig.live_board import AHEAD_S
@@ -46,7 +46,10 @@ class StreamedChip:
 
     def begin(self, faults: Sequence[Message]) -> float:
         self._start_s = time.monotonic() + _SETTLE_S
-        order = pickle.dumps((self._start_s, [Fault(**fault) for fault in faults]))
+        try:
+            order = pickle.dumps((self._start_s, [Fault(**fault) for fault in faults]))
+        except TypeError:
+            raise ProtocolError("a fault has keys that this firmware does not know") from None
         Connection(self._start_in, readable=False).send_bytes(order)
         return self._start_s
 

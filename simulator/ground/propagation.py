@@ -1,6 +1,7 @@
 """Sum every source's motion at the stations, block by block."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft, sparse
@@ -13,15 +14,16 @@ _FFT = 4096
 BLOCK = _FFT - TAPS
 
 
-def propagate(
-    response: Response,
-    stations_m: Sequence[tuple[float, float]],
-    episodes: Iterator[Episode],
-    start: int,
-) -> Iterator[Signal]:
-    """Endless upward ground velocity from sample `start − PRECURSOR`: (stations, BLOCK), m/s."""
-    kernels = fft.rfft(response.by_time.T, _FFT, axis=0).conj()  # vecdot conjugates them back
-    tail = np.zeros((len(stations_m), TAPS), np.float32)
+class Sources(NamedTuple):
+    """All that acts on the ground in one block."""
+
+    shaken: Signal
+    """(stations, _FFT), m/s, delayed by `PRECURSOR`."""
+    load: Load | None
+
+
+def gathered(episodes: Iterator[Episode], stations: int, start: int) -> Iterator[Sources]:
+    """Render the episodes as their time comes: endless blocks from sample `start`."""
     active: list[Load | Shake] = []
     upcoming = next(episodes, None)
     while True:
@@ -29,21 +31,29 @@ def propagate(
             active.extend(upcoming.render())
             upcoming = next(episodes, None)
         active = [source for source in active if source.stop > start]
-
-        velocity = np.zeros((len(stations_m), _FFT), np.float32)
-        velocity[:, :TAPS] = tail
+        velocity = np.zeros((stations, _FFT), np.float32)
         for shake in (source for source in active if isinstance(source, Shake)):
             first = max(shake.start - start, 0)
             part = shake.velocity_mps[:, max(start - shake.start, 0) :][:, : max(BLOCK - first, 0)]
             velocity[:, PRECURSOR + first :][:, : part.shape[1]] += part
-        if load := _during([source for source in active if isinstance(source, Load)], start):
-            for row, station_m in zip(velocity, stations_m, strict=True):
-                if (forces := _by_time_and_range(load, station_m)).nnz:
-                    modes = fft.rfft(forces @ response.by_range, axis=0)
-                    row += fft.irfft(np.vecdot(kernels, modes))
+        yield Sources(velocity, _during([s for s in active if isinstance(s, Load)], start))
+        start += BLOCK
+
+
+def propagate(
+    response: Response, stations_m: Sequence[tuple[float, float]], sources: Iterable[Sources]
+) -> Iterator[Signal]:
+    """Upward ground velocity, delayed by `PRECURSOR`: (stations, BLOCK) blocks, m/s."""
+    kernels = fft.rfft(response.by_time.T, _FFT, axis=0).conj()  # vecdot conjugates them back
+    tail = np.zeros((len(stations_m), TAPS), np.float32)
+    for velocity, load in sources:
+        velocity[:, :TAPS] += tail
+        for row, station_m in zip(velocity, stations_m, strict=True):
+            if load and (forces := _by_time_and_range(load, station_m)).nnz:
+                modes = fft.rfft(forces @ response.by_range, axis=0)
+                row += fft.irfft(np.vecdot(kernels, modes))
         tail = velocity[:, BLOCK:]
         yield velocity[:, :BLOCK]
-        start += BLOCK
 
 
 def _during(loads: Sequence[Load], start: int) -> Load | None:

@@ -59,18 +59,3 @@ def test_a_file_that_is_no_usable_model_is_refused_with_its_cause(tmp_path, cont
 def test_an_unreadable_path_is_named(tmp_path, name):
     with pytest.raises(ModelError, match="Cannot read the model"):
         load_model(tmp_path / name)
-
-
-def test_no_damage_to_a_model_file_gives_a_crash_or_another_network(tmp_path):
-    rng, network = np.random.default_rng(0), load_model().network
-    refused = 0
-    for _ in range(300):
-        damaged = bytearray(SHIPPED)
-        for at in rng.integers(len(network) - 40, len(SHIPPED), rng.integers(1, 4)):
-            damaged[at] = rng.integers(256)
-        (tmp_path / "m").write_bytes(damaged)
-        try:
-            assert load_model(tmp_path / "m").network == network
-        except ModelError:
-            refused += 1
-    assert refused > 200

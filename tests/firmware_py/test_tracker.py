@@ -5,13 +5,21 @@ import pytest
 
 from firmware_py import outputs
 from firmware_py.frames import STEP_S
-from firmware_py.hits import HitFinder
+from firmware_py.judge import Finding, shipped_judge
+from firmware_py.line import Line
+from firmware_py.listener import Heard
 from firmware_py.tracker import Tracker
 
 BUS, CAR, MOTORCYCLE = range(3)
 
 
-def tracked(positions_m, passes, seconds=40, deaf=(), dead=(), logit=4):
+def vehicles_of(positions_m, fit, said, judge=None):
+    tracker = Tracker(Line(positions_m), outputs.LAGS_S, judge or shipped_judge())
+    found = tracker.push(Heard(1, fit, said, np.zeros(fit.shape))) + tracker.settle(10**9)
+    return sorted(found, key=lambda vehicle: vehicle.time_s)
+
+
+def tracked(positions_m, passes, seconds=40, deaf=(), dead=(), logit=4, judge=None):
     """`passes` are (time at the mean position, signed m/s, class), or (times, m/s, class)."""
     stations, frames = len(positions_m), np.arange(1, int(seconds / STEP_S))
     moments_s = frames[:, None] * STEP_S - outputs.LAGS_S
@@ -30,10 +38,7 @@ def tracked(positions_m, passes, seconds=40, deaf=(), dead=(), logit=4):
             said[station, ..., outputs.OFFSET][near] = (times_s[station] - moments_s)[near]
     fit = np.ones((stations, len(frames)), bool)
     fit[list(dead)] = False
-    tracker = Tracker(positions_m, outputs.LAGS_S)
-    tracker.history.add(1, fit, said)
-    hits = HitFinder(outputs.LAGS_S, stations).push(1, said)
-    return sorted(tracker.advance(hits, frames[-1]), key=lambda vehicle: vehicle.time_s)
+    return vehicles_of(positions_m, fit, said, judge)
 
 
 @pytest.mark.parametrize(
@@ -45,7 +50,7 @@ def test_a_pass_gives_one_vehicle_with_its_time_speed_and_direction(positions_m,
     (vehicle,) = tracked(list(positions_m), [(20.03, speed_mps, BUS)])
     assert (vehicle.label, vehicle.direction) == ("bus", np.sign(speed_mps))
     assert vehicle.time_s == pytest.approx(20.03)
-    assert vehicle.speed_kmh == pytest.approx(3.6 * abs(speed_mps))
+    assert vehicle.speed_kmh == pytest.approx(3.6 * abs(speed_mps), rel=0.04)
     assert vehicle.last_station_s == pytest.approx(max(vehicle.station_times_s))
     assert 1 <= vehicle.decided_s - vehicle.last_station_s <= 1.25
 
@@ -82,7 +87,7 @@ def test_vehicles_that_cross_are_both_found(later_s):
 
 def test_a_platoon_is_counted_vehicle_by_vehicle():
     found = tracked([0, 15, 30], [(10.03 + 1.9 * n, 8, CAR) for n in range(6)])
-    assert [vehicle.speed_kmh for vehicle in found] == pytest.approx([28.8] * 6)
+    assert [vehicle.speed_kmh for vehicle in found] == pytest.approx([28.8] * 6, rel=0.02)
 
 
 def test_a_vehicle_that_cannot_be_named_is_unclassified():
@@ -100,9 +105,23 @@ def test_random_answers_settle_and_no_hit_serves_two_vehicles(seed):
     )
     said[..., 3] += 1.5
     fit = np.repeat(rng.random((3, 10)) > 0.25, 30, axis=1)
-    tracker = Tracker([0, 15, 30], outputs.LAGS_S)
-    tracker.history.add(1, fit, said)
-    found = tracker.advance(HitFinder(outputs.LAGS_S, 3).push(1, said), 10**9)
+    found = vehicles_of([0, 15, 30], fit, said, lambda _: Finding(*rng.normal(0, 2, 3)))
     hits = [(s, at) for v in found for s, at in enumerate(v.station_times_s) if at is not None]
     assert len(hits) == len(set(hits)) > 0
     assert max(vehicle.decided_s for vehicle in found) < 100
+
+
+@pytest.mark.parametrize(("odds", "after_s"), [(9, 1.1), (1, 7)])
+def test_a_doubtful_vehicle_is_held_back_and_a_sure_one_is_not(odds, after_s):
+    (vehicle,) = tracked([0, 15, 30], [(20.03, 9, CAR)], judge=lambda _: Finding(odds, odds, 0))
+    assert vehicle.decided_s - vehicle.last_station_s == pytest.approx(after_s, abs=0.2)
+
+
+def test_what_the_judge_rejects_is_not_counted():
+    assert tracked([0, 15, 30], [(20.03, 9, CAR)], judge=lambda _: Finding(-1, 9, 0)) == []
+
+
+def test_the_judge_changes_a_speed_only_within_the_error_of_the_times():
+    (vehicle,) = tracked([0, 15, 30], [(20.03, 9, CAR)], judge=lambda _: Finding(9, 9, 1000))
+    error = 2**0.5 * np.hypot(0.1, 0.03) / (30 / 9)
+    assert vehicle.speed_kmh == pytest.approx(32.4 * np.exp(1.5 * error))

@@ -6,7 +6,7 @@ from scipy import signal
 
 from simulator.ground import response
 from simulator.ground.mobility import mobility
-from simulator.ground.propagation import BLOCK, propagate
+from simulator.ground.propagation import BLOCK, gathered, propagate
 from simulator.shaping import PRECURSOR, fade, first_samples, impulse_response
 from simulator.site.settings import Layer
 from simulator.site.site import draw_soil
@@ -45,7 +45,7 @@ def error(found, expected):
 
 def heard(layers, sources, samples, start=0):
     episodes = iter([Episode(start, lambda: sources)])
-    blocks = propagate(response.factored(layers), [(0, 0)], episodes, 0)
+    blocks = propagate(response.factored(layers), [(0, 0)], gathered(episodes, 1, 0))
     return first_samples(blocks, PRECURSOR + samples)[0, PRECURSOR:]
 
 

@@ -1,41 +1,16 @@
 import io
-import json
 import random
-import re
-import zlib
+from typing import get_args
 
 import numpy as np
 import pytest
 
 from firmware_py import protocol
+from firmware_py.adc.driver import AdcConfig
+from firmware_py.orders import Order, Start, order_of
 from firmware_py.protocol import ProtocolError
 from rig.bench.messages import Said, parse
-
-ODD_VALUES = [
-    None,
-    True,
-    -1,
-    2**70,
-    1e308,
-    float("nan"),
-    "",
-    "\ud800",
-    "x" * 3000,
-    [],
-    [[]],
-    {"": {}},
-]
-
-
-@pytest.fixture(scope="module")
-def documented(pytestconfig):
-    """The target's lines in the manual's conversation."""
-    page = (pytestconfig.rootpath / "docs/protocol.md").read_text(encoding="utf-8")
-    return [f"{line}\n".encode() for line in re.findall(r"^target: (.*)$", page, re.MULTILINE)]
-
-
-def framed(text):
-    return b"%s %08x\n" % (text, zlib.crc32(text))
+from tests.fuzz.fuzzers import WHOLE_START, documented
 
 
 def test_a_line_is_json_and_its_crc32():
@@ -43,8 +18,8 @@ def test_a_line_is_json_and_its_crc32():
     assert protocol.decode(b'{"type":"stop"} F64DC391\r\n') == {"type": "stop"}
 
 
-def test_every_line_of_the_manual_is_understood(documented):
-    kinds = {type(parse(line)) for line in documented}
+def test_every_line_of_the_manual_is_understood():
+    kinds = {type(parse(line)) for line in documented("target")}
     assert kinds == set(Said.__subclasses__())
 
 
@@ -71,10 +46,10 @@ def test_a_cut_line_is_dropped_and_an_endless_one_refused(monkeypatch):
         list(protocol.lines(io.BytesIO(bytes(1000))))
 
 
-def test_no_flipped_bit_changes_a_message(documented):
+def test_no_flipped_bit_changes_a_message():
     rng = random.Random(1)
     for _ in range(3000):
-        line = rng.choice(documented)
+        line = rng.choice(documented("target"))
         damaged = bytearray(line)
         damaged[rng.randrange(len(line) - 1)] ^= 1 << rng.randrange(8)
         try:
@@ -83,27 +58,24 @@ def test_no_flipped_bit_changes_a_message(documented):
             continue
 
 
-def test_any_line_gives_a_message_or_a_protocol_error(documented):
-    """These have right checksums, as from a firmware with a bug."""
-    rng, outcomes = random.Random(2), {"refused": 0, "taken": 0}
-    texts = [b'{"a":' * 5000, b'{"type":"pong","id":' + b"9" * 5000 + b"}", b"{\xff}", b"{}"]
-    for _ in range(3000):
-        text = rng.choice(documented).rpartition(b" ")[0]
-        if rng.random() < 0.7:
-            message = json.loads(text)
-            message[rng.choice(list(message))] = rng.choice(ODD_VALUES)
-            texts.append(json.dumps(message).encode())
-        else:
-            cut = rng.randrange(1, len(text))
-            texts.append(
-                text[:cut] + rng.randbytes(rng.randrange(3)) + text[cut + rng.randrange(9) :]
-            )
-    for text in texts:
-        try:
-            said = parse(framed(text))
-        except ProtocolError as error:
-            outcomes["refused"] += len(str(error).encode()) < 400
-        else:
-            outcomes["taken"] += said is None or bool(said.model_dump_json())
-    assert sum(outcomes.values()) == len(texts)
-    assert min(outcomes.values()) > 100
+def test_the_firmware_takes_every_order_of_the_manual():
+    orders = [order_of(protocol.decode(line)) for line in documented("host")]
+    assert {type(order) for order in orders} == set(get_args(Order))
+    (start,) = (order for order in orders if isinstance(order, Start))
+    assert (start.streaming, start.positions_m, start.duration_s) == (True, [0, 15], 60)
+    assert (start.adc, start.faults, start.model) == (AdcConfig(stations=2), [], None)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"positions_m": [0, None]}, "positions_m is missing or has no usable value"),
+        ({"positions_m": []}, "1 to 3 stations, not 0"),
+        ({"adc": {"chip": "mcp3008"}}, "the chip is none of"),
+        ({"model": "no base64"}, "base64"),
+        ({"input": "tape"}, "neither stream nor adc"),
+    ],
+)
+def test_a_wrong_order_is_refused_with_its_cause(change, message):
+    with pytest.raises(ProtocolError, match=f"a 'start' message is wrong: .*{message}"):
+        order_of(WHOLE_START | change)

@@ -1,0 +1,86 @@
+"""From blocks of samples to what the classifier says of each station, frame by frame."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firmware_py.bundle import Model
+from firmware_py.frames import HOP, Flags, Floats, framed
+from firmware_py.samples import Samples
+
+_FRAMES_AT_ONCE = 900
+"""Over all stations: enough to hide Python's overhead, and few enough to stay in the cache."""
+
+
+class Heard(NamedTuple):
+    """Consecutive frames. Frame `k` ends just before sample `k * HOP`."""
+
+    first_frame: int
+    fit: Flags
+    """(stations, frames)"""
+    said: NDArray[np.float64]
+    """(stations, frames, 2, outputs.PER_MOMENT)"""
+    level: NDArray[np.float64]
+    """(stations, frames): log10 of the newest hop's RMS over the station's first. 0 if unfit."""
+
+
+class Listener:
+    """The same samples give the same frames, however they are cut into blocks."""
+
+    def __init__(self, model: Model, stations: int) -> None:
+        self.network = model.interpreter()
+        self._classifier = model.classifier(self.network, stations)
+        self.lags_s = self._classifier.lags_s
+        self._values: Floats = np.zeros((stations, self._classifier.window - HOP))
+        self._valid: Flags = np.zeros(self._values.shape, bool)
+        self._first_rms = np.zeros((stations, 1))
+        self._piece = HOP * max(_FRAMES_AT_ONCE // stations, 100)
+        self._frame = 1
+        self.stop = 0
+        """The sample after the newest."""
+
+    def push(self, samples: Samples) -> list[Heard]:
+        """The frames that this block completes. Most of a long gap before it gives none."""
+        heard = self.skip_to(samples.start)
+        valid = samples.valid
+        if samples.values.dtype.kind == "f":
+            valid = valid & np.isfinite(samples.values)
+        for first in range(0, valid.shape[1], self._piece):
+            piece = np.s_[:, first : first + self._piece]
+            heard += self._take(samples.values[piece], valid[piece])
+        return heard
+
+    def skip_to(self, start: int) -> list[Heard]:
+        """The frames of a gap, until the classifier has forgotten what came before it."""
+        if start == self.stop:
+            return []
+        forgotten = self._classifier.window + HOP * (self._classifier.memory + 2)
+        skipped = max(start - self.stop - forgotten, 0) // HOP
+        nothing = np.zeros((len(self._values), start - self.stop - skipped * HOP))
+        heard = list(self._take(nothing, nothing.astype(bool)))
+        self._frame += skipped
+        self.stop = start
+        return heard
+
+    def _take(self, values: Floats, valid: Flags) -> Iterator[Heard]:
+        self.stop += values.shape[1]
+        self._values = np.concatenate([self._values, values], axis=1, dtype=np.float64)
+        self._valid = np.concatenate([self._valid, valid], axis=1)
+        if self._values.shape[1] >= self._classifier.window:
+            frames, fit = framed(self._values, self._valid, self._classifier.window)
+            first, used = self._frame, HOP * fit.shape[1]
+            self._values, self._valid = self._values[:, used:], self._valid[:, used:]
+            self._frame += fit.shape[1]
+            yield Heard(first, fit, self._classifier.push(frames, fit), self._level(frames, fit))
+
+    def _level(self, frames: Floats, fit: Flags) -> NDArray[np.float64]:
+        """Rounded, so that a change of gain does not reach even its last digit."""
+        swings = frames[..., -HOP:] - frames[..., -HOP:].mean(axis=2, keepdims=True)
+        rms = np.sqrt(np.einsum("ijk,ijk->ij", swings, swings)) * fit
+        if not self._first_rms.all():
+            first = np.take_along_axis(rms, (rms > 0).argmax(axis=1, keepdims=True), axis=1)
+            self._first_rms = np.where(self._first_rms > 0, self._first_rms, first)
+        ratio = np.divide(rms, self._first_rms, out=np.ones_like(rms), where=rms > 0)
+        return np.asarray(np.log10(ratio).round(2))
