@@ -52,7 +52,7 @@ def in_float(checkpoint):
 def one_site(scenario, seed, overrides, options):
     with tempfile.TemporaryDirectory() as folder:
         simulate = partial(
-            rig.simulate, scenario, seed=seed, overrides=overrides, out=folder, threads=False
+            rig.simulate, scenario, seed=seed, overrides=overrides, out=folder, parallel=False
         )
         if options.float:
             simulate = in_float(options.float)(simulate)

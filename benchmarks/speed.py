@@ -20,10 +20,17 @@ from benchmarks.inputs import Inputs
 
 ROOT = Path(__file__).parents[1]
 # A child's peak memory starts at its parent's, so a small process in between does the measuring.
-MEASURE = """import os, subprocess, sys, time
-began = time.monotonic()
+# Memory is the largest process's peak, or the sum over all of them if that was seen to be more.
+MEASURE = """import contextlib, os, psutil, subprocess, sys, threading, time
+def watch():
+    while not time.sleep(0.5):
+        with contextlib.suppress(psutil.Error):
+            seen.append(sum(p.memory_full_info().pss for p in psutil.Process().children(True)))
+seen, began = [0], time.monotonic()
+threading.Thread(target=watch, daemon=True).start()
 _, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
-print(os.waitstatus_to_exitcode(status), time.monotonic() - began, usage.ru_maxrss * 1024 / 1e6)"""
+peak = max(usage.ru_maxrss * 1024, *seen)
+print(os.waitstatus_to_exitcode(status), time.monotonic() - began, peak / 1e6)"""
 JUDGED = (0, 1, 4)
 """A gate that fails or stays open takes as long as one that passes."""
 

@@ -49,7 +49,7 @@ class Way:
         self.count += weight
         self._lane += weight * fmean([hit.far_lane for hit in hits])
         self._surprise += weight * vehicle.course.surprise
-        for hit in hits:
+        for hit in (hit for hit in hits if not math.isnan(hit.level)):
             sums = self._levels.setdefault(hit.station, [0, 0])
             sums[0] += weight
             sums[1] += weight * (hit.level - vehicle.usual_level)
@@ -70,7 +70,9 @@ class Way:
         """By how much each hit is louder than this direction's vehicles were at its station."""
         sums = [self._levels.get(hit.station, (0, 0)) for hit in course.hits]
         return [
-            (count * (hit.level - usual) - total) / (count + 1) if count else 0
+            (count * (hit.level - usual) - total) / (count + 1)
+            if count and not math.isnan(hit.level)
+            else 0
             for hit, (count, total) in zip(course.hits, sums, strict=True)
         ]
 

@@ -30,7 +30,7 @@ class Hit(NamedTuple):
     speed_mps: float
     """The station's own rough guess; NaN if the network makes none."""
     level: float
-    """As `Heard.level`, over the second around it."""
+    """As `Heard.level`, over the second around it; NaN if none of that was heard."""
     log_mass: float
     far_lane: float
     """From -1, surely the near lane, to 1."""
@@ -83,7 +83,7 @@ class HitFinder:
             np.minimum(weight[kept], MOST),
             np.maximum(weight[kept] - MOST, 0),
             outputs.TYPICAL_SPEED_MPS * np.exp(mean[:, outputs.LOG_SPEED]),
-            level / np.maximum(fit, 1),
+            level / np.where(fit, fit, np.nan),
             mean[:, outputs.LOG_MASS],
             np.tanh(mean[:, outputs.FAR_LANE] / 2),
             classes - np.logaddexp.reduce(classes, axis=1, keepdims=True),

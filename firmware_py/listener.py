@@ -23,7 +23,7 @@ class Heard(NamedTuple):
     said: NDArray[np.float64]
     """(stations, frames, 2, outputs.PER_MOMENT)"""
     level: NDArray[np.float64]
-    """(stations, frames): log10 of the newest hop's RMS over the station's first. 0 if unfit."""
+    """(stations, frames): log10 of the newest hop's amplitude, in any unit. 0 if unfit."""
 
 
 class Listener:
@@ -35,7 +35,6 @@ class Listener:
         self.lags_s = self._classifier.lags_s
         self._values: Floats = np.zeros((stations, self._classifier.window - HOP))
         self._valid: Flags = np.zeros(self._values.shape, bool)
-        self._first_rms = np.zeros((stations, 1))
         self._piece = HOP * max(_FRAMES_AT_ONCE // stations, 100)
         self._frame = 1
         self.stop = 0
@@ -73,14 +72,10 @@ class Listener:
             first, used = self._frame, HOP * fit.shape[1]
             self._values, self._valid = self._values[:, used:], self._valid[:, used:]
             self._frame += fit.shape[1]
-            yield Heard(first, fit, self._classifier.push(frames, fit), self._level(frames, fit))
+            yield Heard(first, fit, self._classifier.push(frames, fit), _level(frames, fit))
 
-    def _level(self, frames: Floats, fit: Flags) -> NDArray[np.float64]:
-        """Rounded, so that a change of gain does not reach even its last digit."""
-        swings = frames[..., -HOP:] - frames[..., -HOP:].mean(axis=2, keepdims=True)
-        rms = np.sqrt(np.einsum("ijk,ijk->ij", swings, swings)) * fit
-        if not self._first_rms.all():
-            first = np.take_along_axis(rms, (rms > 0).argmax(axis=1, keepdims=True), axis=1)
-            self._first_rms = np.where(self._first_rms > 0, self._first_rms, first)
-        ratio = np.divide(rms, self._first_rms, out=np.ones_like(rms), where=rms > 0)
-        return np.asarray(np.log10(ratio).round(2))
+
+def _level(frames: Floats, fit: Flags) -> NDArray[np.float64]:
+    swings = frames[..., -HOP:] - frames[..., -HOP:].mean(axis=2, keepdims=True)
+    power = np.einsum("ijk,ijk->ij", swings, swings)
+    return np.asarray(np.log10(power, out=np.zeros_like(power), where=fit & (power > 0)) / 2)

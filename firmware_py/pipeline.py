@@ -1,5 +1,6 @@
 """From blocks of samples to vehicles: the listener, then the tracker."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -56,9 +57,16 @@ class Pipeline:
 
     def finish(self) -> list[Vehicle]:
         """The vehicles that were still open at the end of the signal."""
-        end_s = self._listener.stop / RATE_HZ
-        vehicles = self.track(self._listener.skip_to(self._listener.stop + _FOR_EVER))
-        vehicles += self._tracker.settle(self._listener.stop + _FOR_EVER)
+        return self.track_to_the_end(*self.listen_to_the_end())
+
+    def listen_to_the_end(self) -> tuple[list[Heard], float]:
+        """The first half of `finish`: the last frames, and when the signal ended."""
+        stop = self._listener.stop
+        return self._listener.skip_to(stop + _FOR_EVER), stop / RATE_HZ
+
+    def track_to_the_end(self, heard: Iterable[Heard], end_s: float) -> list[Vehicle]:
+        """The second half of `finish`."""
+        vehicles = self.track(heard) + self._tracker.settle(sys.maxsize)
         return [
             replace(vehicle, decided_s=end_s) for vehicle in vehicles if 0 <= vehicle.time_s < end_s
         ]

@@ -32,7 +32,8 @@ _WORTH_A_PROMPT_LOOK = 1.5
 _GRACE_S, _LAST_WAIT_S = 0.25, 4.5
 _NEIGHBOURS = 4
 _MOST_SPEED_ERRORS = 1.5
-_LOGITS_PER_LEVEL = (3.0, 0.0, -3.0)
+_LOGITS_PER_LEVEL, _MOST_LEVEL = (3.0, 0.0, -3.0), 0.8
+"""A vehicle that is louder than the others of its lane is likely to be heavier."""
 _NAMED_FROM = 0.4
 
 
@@ -155,7 +156,8 @@ class Tracker:
         if course.measured:
             way = self._expectation.ways[course.direction]
             louder = way.louder(course, usual_level(course, [1 / 3] * 3))
-            level = min(max(sum(louder) / len(louder), -0.8), 0.8)
+            # Rounded, so that a change of gain does not reach even its last digit.
+            level = round(min(max(sum(louder) / len(louder), -_MOST_LEVEL), _MOST_LEVEL), 3)
             logits = [a + b * level for a, b in zip(logits, _LOGITS_PER_LEVEL, strict=True)]
         scores = dict(zip(CLASSES, _shares(logits), strict=False))
         label = max(scores, key=scores.__getitem__)

@@ -16,7 +16,7 @@ HOPELESS = -1.0
 
 _SAME_PASS_S = 0.7
 _CONFIRMED_WITHIN_S = 0.55
-_TRACKS_PER_HIT = 3
+_TRACKS_PER_HIT = 5
 _HIDES_S = 1.4
 
 
@@ -91,7 +91,7 @@ class Tracks:
     def reserve(self, like: Hit, station: int, time_s: float) -> None:
         """A counted vehicle passed here unheard, so a hit that still comes of it is no new one."""
         if not any(self.near(station, time_s, _SAME_PASS_S)):
-            hit = like._replace(station=station, time_s=time_s, evidence=0, level=-math.inf)
+            hit = like._replace(station=station, time_s=time_s, evidence=0, level=math.nan)
             self._sightings[station].append(Sighting(hit, 0, taken=True))
 
     def tally(self) -> tuple[int, int]:

@@ -10,6 +10,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+from firmware_py.judge import WEIGHTS
+
 CLOCK_STEP_S = 0.5
 
 
@@ -19,8 +21,8 @@ def board() -> str:
 
 
 def build() -> str:
-    """A fingerprint of the firmware's code."""
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    """A fingerprint of the firmware's code, with its judge."""
+    sources = [*sorted(Path(__file__).parent.rglob("*.py")), WEIGHTS]
     return hashlib.sha256(b"\0".join(map(Path.read_bytes, sources))).hexdigest()[:12]
 
 

@@ -46,7 +46,7 @@ def unfold(network: Network, typical: torch.Tensor) -> None:
             size = weight.square().mean(dim=1).sqrt().clamp(min=1e-9) / _TRAINED_SIZE
             weight /= size[:, None]
             variance, mean = torch.var_mean(layer.product(x), dim=0)
-            norm.bias += mean * size
+            norm.bias.add_(mean * size)
             norm.weight.copy_((variance + norm.eps).sqrt() * size)
             norm.running_mean, norm.running_var = mean, variance
             x = layer(x)

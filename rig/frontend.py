@@ -66,6 +66,7 @@ class FrontEnd:
         self.counts_per_volt = self._drivers[0].counts_per_volt
         self.events: list[Event] = []
         """The first `MAX_EVENTS` health events."""
+        self.failure: str | None = None
         self._adc, self._volts, self._duration_s, self._seed = adc, volts, duration_s, seed
         self._faults = [fault.fault() for fault in faults]
         self._streams: list[Stream] = []
@@ -94,6 +95,13 @@ class FrontEnd:
     def __iter__(self) -> Iterator[Samples]:
         feeds = itertools.tee(self._volts, len(self._groups)) if self._groups[1:] else [self._volts]
         return _side_by_side(list(map(self._samples, self._groups, self._drivers, feeds)))
+
+    def until_it_dies(self) -> Iterator[Samples]:
+        """As iterating, but an ADC that dies ends the samples, and `failure` says why."""
+        try:
+            yield from self
+        except HardwareError as error:
+            self.failure = str(error)
 
     def _samples(
         self, group: range, driver: Driver, volts: Iterator[NDArray[Any]]

@@ -22,6 +22,11 @@ def fade(value: ArrayLike, full: float, gone: float) -> NDArray[Any]:
     return np.asarray(np.cos(np.pi / 2 * np.minimum(np.maximum(share, 0), 1)) ** 2)
 
 
+def crossing_in(samples: int) -> Signal:
+    """A rise that keeps the power constant when its reverse fades another noise out."""
+    return np.asarray(np.sqrt(fade(np.arange(samples) + 0.5, samples, 0)), np.float32)
+
+
 def taper(signal: Signal, samples: int) -> Signal:
     """Fade both ends of the last axis in place, and return the signal."""
     samples = min(samples, signal.shape[-1] // 2)

@@ -62,11 +62,11 @@ class World:
 
     def velocity(self) -> Iterator[Signal]:
         """The upward velocity of the geophones' cases: (stations, samples) blocks, m/s."""
-        return self._sensed(Stages(threads=False), geophone=False)
+        return self._sensed(Stages(parallel=False), geophone=False)
 
     def volts(self, stages: Stages | None = None) -> Iterator[Signal]:
         """What the ADC's inputs see: (stations, samples) blocks, volts."""
-        blocks = self._sensed(stages or Stages(threads=False), geophone=True)
+        blocks = self._sensed(stages or Stages(parallel=False), geophone=True)
         noise = self.scenario.noise
         if not noise.mains_uv:
             return blocks

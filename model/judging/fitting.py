@@ -39,8 +39,7 @@ def fitted(lessons: NDArray[np.float32]) -> dict[str, Any]:
         optimiser.step()
         schedule.step()
     with torch.no_grad():
-        first.weight /= deviation
-        first.bias -= first.weight @ mean
+        first.bias.sub_(first.weight.div_(deviation) @ mean)
     layers = [[_short(each.weight), _short(each.bias)] for each in (first, second, last)]
     return {"low": _short(low), "high": _short(high), "layers": layers}
 

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from firmware_py.samples import RATE_HZ
 from rig.errors import InputError
-from rig.jobs.simulate import make_world
 from rig.jobs.sources import Source
 from rig.recordings.recording import Recording
 from rig.scenarios.model import Scenario
+from rig.scenarios.staging import make_world
 from simulator.truth import Event
 
 REPLAY_PEAK_V = 0.05

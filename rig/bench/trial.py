@@ -16,10 +16,10 @@ from rig.bench.playlist import Volts, spooled
 from rig.bench.session import Arrival, Session
 from rig.bench.stimulus import Stimulus
 from rig.bench.watch import Watch, check_losses
-from rig.jobs.simulate import injected_faults
 from rig.runs.record import Fault
 from rig.runs.signals import station_codes
 from rig.runs.writer import to_the_millisecond
+from rig.scenarios.staging import injected_faults
 from rig.scoring.passes import Detection, Span, pair_up, rounded
 from simulator.adc import faults as chip_faults
 from simulator.adc.inputs import damage

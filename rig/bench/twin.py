@@ -1,12 +1,10 @@
 """The same signal on the virtual bench, to tell the model's mistakes from the hardware's."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 import numpy as np
 
 from firmware_py.bundle import Model
-from firmware_py.errors import HardwareError
 from rig.bench.playlist import Volts
 from rig.frontend import FrontEnd
 from rig.jobs.firmware import VirtualTarget
@@ -15,7 +13,6 @@ from rig.runs.record import Twin
 from rig.scenarios.model import Scenario
 from rig.scoring.matching import match
 from rig.scoring.passes import Detection, Pass
-from simulator.stages import Stages
 
 _SHOWN = 5
 
@@ -32,10 +29,9 @@ def virtual_detections(
 
     target = VirtualTarget(model, scenario.stations.positions_m)
     front = FrontEnd(scenario.adc, scenario.faults, blocks(), len(volts), scenario.duration_s, seed)
-    with suppress(HardwareError):
-        for _ in target.through(front, Stages(threads=False)):
-            pass
-    return target.finish()
+    for _ in target.through(front.until_it_dies()):
+        pass
+    return target.detections
 
 
 def compare(passes: Sequence[Pass], virtual: Sequence[Detection], stretch: float) -> Twin:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from rig.jobs.hil import Status
+    from rig.bench.judged_run import Status
 
 bench = click.option(
     "--bench",

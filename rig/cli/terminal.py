@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -11,6 +12,7 @@ import click
 if TYPE_CHECKING:
     from rig.runs.record import Run
 
+_REDRAW_S = 0.1
 _COLOURS = {0: "green", 1: "red", 3: "magenta", 4: "yellow"}
 
 
@@ -23,9 +25,17 @@ def progress_bar(label: str) -> Iterator[Callable[[float, float], None] | None]:
     from rich.console import Console
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task(label, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+    # A thread that redraws it would keep the job from using a second core.
+    with Progress(console=Console(stderr=True), transient=True, auto_refresh=False) as bar:
+        task, drawn_s = bar.add_task(label, total=None), 0.0
+
+        def show(done: float, total: float) -> None:
+            nonlocal drawn_s
+            if time.monotonic() > drawn_s + _REDRAW_S:
+                bar.update(task, completed=done, total=total, refresh=True)
+                drawn_s = time.monotonic()
+
+        yield show
 
 
 def say(text: str = "") -> None:

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 from firmware_py.bundle import DEFAULT_MODEL, load_model
 from firmware_py.vehicle import Vehicle
 from rig.errors import InputError, as_input_errors
@@ -22,7 +20,6 @@ from simulator.truth import Event
 
 SUGGESTIONS, SUMMARY = "to-label.csv", "adapt.json"
 FEWEST_PER_CLASS = 4
-_MOST_UNLABELLED = 600
 _COUNT_CHANGE = 0.04
 
 
@@ -97,30 +94,9 @@ def adapt(
             result.labels = examples.refuse_too_few(
                 [each.label for each in labelled], FEWEST_PER_CLASS, Path(labels)
             )
-            from model.held_out import learn
-            from rig.labelling.cutting import cut
+            from rig.labelling.learning import learnt_from
 
-            rng = np.random.default_rng(seed)
-            chosen = rng.permutation(len(others))[:_MOST_UNLABELLED]
-            unlabelled = [examples.example_of(source, others[index]) for index in chosen]
-            background = examples.background_examples(source.recording, rng)
-            provenance = {
-                "trained_on": "simulation, then a site's recordings",
-                "command": "rig adapt",
-                "seed": seed,
-                "labels": result.labels,
-                "unlabelled_passes": len(unlabelled),
-                "adapted_from": original.sha256,
-            }
-            learnt = learn(
-                original,
-                cut(labelled),
-                cut(unlabelled),
-                cut(background),
-                seed,
-                provenance,
-                progress,
-            )
+            learnt = learnt_from(original, source, labelled, others, seed, progress)
             (work / MODEL).write_bytes(learnt.content)
             result.held_out, result.model = learnt.held_out, str(folder / MODEL)
             result.right_before, result.right_after = learnt.right_before, learnt.right_after

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable
-from pathlib import Path
 
 from rig.durations import format_duration, parse_duration
 from rig.errors import InputError, as_input_errors
@@ -16,7 +15,6 @@ from rig.runs.writer import RESULTS, TRAFFIC, TRUTH, RunWriter
 from rig.scoring.gates import GateSettings
 from rig.settings.load import Overrides, overridden, parse_overrides, validate
 from rig.tables.stamps import Calendar
-from rig.truth.read import read_truth
 from simulator.settings import Table
 from simulator.stages import Stages
 
@@ -57,7 +55,7 @@ def classify(
         raise InputError("No recording was given.")
     gates = _gates(overrides)
     title = paths[0].absolute().name + (f" and {len(paths) - 1} more" if paths[1:] else "")
-    with claim(out, force=force, title=title) as folder, Stages(threads=True) as stages:
+    with claim(out, force=force, title=title) as folder, Stages(parallel=True) as stages:
         network, model_info = open_model(model)
         source = open_source(
             paths,
@@ -67,17 +65,10 @@ def classify(
             utc_offset_h=utc_offset_h,
             day_first=day_first,
         )
-        recording, notes = source.recording, []
+        recording = source.recording
         start_s, stop_s = _window_s(recording, start, stop)
-        inputs = list(recording.files)
-        if truth is None:
-            events = source.own_truth()
-        else:
-            labels = read_truth(Path(truth), recording, Calendar(utc_offset_h, day_first))
-            events, notes = labels.events, labels.notes
-            inputs.append(Path(truth))
-        if events is None and gates != GateSettings():
-            raise InputError("Gates need labels to judge by. Give them with --truth.")
+        events, notes = source.labels(truth, Calendar(utc_offset_h, day_first), gates)
+        inputs = [*recording.files, *as_paths(truth or ())]
         folder.refuse_to_lose([*RESULTS, TRAFFIC, *([] if events is None else [TRUTH])], inputs)
 
         target = VirtualTarget(network, list(source.positions_m.values()))
@@ -93,20 +84,9 @@ def classify(
                 writer.add_samples(samples)
                 if progress:
                     progress(min(writer.reached_s, stop_s) - start_s, stop_s - start_s)
-            writer.add_detections(target.finish())
-            options = {
-                "stations": stations and ",".join(recording.stations),
-                "positions": None
-                if positions is None
-                else ",".join(f"{metres:.12g}" for metres in source.positions_m.values()),
-                "rate": rate_hz,
-                "truth": truth,
-                "model": model,
-                "from": start,
-                "to": stop,
-                "utc-offset": utc_offset_h or None,
-                "day-first" if day_first else "month-first": None if day_first is None else True,
-            }
+            writer.add_detections(target.detections)
+            options = source.options(stations, positions)
+            options |= {"truth": truth, "model": model, "from": start, "to": stop}
             setup = Setup(
                 mode="recording",
                 title=title,

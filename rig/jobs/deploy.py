@@ -28,7 +28,6 @@ _SOURCES = (
     "firmware_py/**/*.py",
     "firmware_py/*.json",
     "rig/__init__.py",
-    "rig/live_board.py",
     "rig/target/*.py",
     "simulator/__init__.py",
     "simulator/adc/*.py",

@@ -4,11 +4,11 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from firmware_py.bundle import Model, load_model
-from firmware_py.errors import HardwareError
 from firmware_py.listener import Heard
 from firmware_py.pipeline import Pipeline
 from firmware_py.samples import RATE_HZ, Samples
@@ -36,27 +36,38 @@ def open_model(source: ModelSource) -> tuple[Model, ModelInfo]:
     return model, info
 
 
+class _Step(NamedTuple):
+    heard: list[Heard]
+    of: Samples | float
+    """The samples, or at last the time at which they ended."""
+    compute_s: float = 0
+
+
 class VirtualTarget:
     """Feeds the pipeline a minute at a time, which is fastest and changes no result."""
 
     def __init__(self, model: Model, positions_m: Sequence[float]) -> None:
         self._pipeline = Pipeline(model, positions_m)
-        self._detections: list[Detection] = []
+        self.detections: list[Detection] = []
         self.compute_s = 0.0
         """Processor time spent in the pipeline."""
 
-    def through(self, blocks: Iterable[Samples], stages: Stages) -> Iterator[Samples]:
-        """The same samples, each once the pipeline has had it."""
-        for samples, heard, listened_s in stages.ahead(map(self._listened, _minutes(blocks))):
-            began_s = time.thread_time()
-            vehicles = self._pipeline.track(heard)
-            self.compute_s += listened_s + time.thread_time() - began_s
-            self._detections += map(Detection.of, vehicles)
-            yield samples
+    def through(self, blocks: Iterable[Samples], stages: Stages | None = None) -> Iterator[Samples]:
+        """The same samples, each once the pipeline has had it.
 
-    def finish(self) -> list[Detection]:
-        """Every detection of the run."""
-        return self._detections + [Detection.of(vehicle) for vehicle in self._pipeline.finish()]
+        With `stages`, another process takes the blocks and listens to them.
+        """
+        listened = self._listened(blocks)
+        for step in stages.ahead(listened) if stages else listened:
+            began_s = time.process_time()
+            if isinstance(step.of, Samples):
+                vehicles = self._pipeline.track(step.heard)
+            else:
+                vehicles = self._pipeline.track_to_the_end(step.heard, step.of)
+            self.compute_s += step.compute_s + time.process_time() - began_s
+            self.detections += map(Detection.of, vehicles)
+            if isinstance(step.of, Samples):
+                yield step.of
 
     @property
     def notes(self) -> list[str]:
@@ -69,13 +80,15 @@ class VirtualTarget:
             "may be low and the speeds wrong. Check the order of --stations and their --positions."
         ]
 
-    def _listened(self, samples: Samples) -> tuple[Samples, list[Heard], float]:
-        began_s = time.thread_time()
-        return samples, self._pipeline.listen(samples), time.thread_time() - began_s
+    def _listened(self, blocks: Iterable[Samples]) -> Iterator[_Step]:
+        for samples in _minutes(blocks):
+            began_s = time.process_time()
+            yield _Step(self._pipeline.listen(samples), samples, time.process_time() - began_s)
+        yield _Step(*self._pipeline.listen_to_the_end())
 
 
 def _minutes(blocks: Iterable[Samples]) -> Iterator[Samples]:
-    """Join the blocks that follow on each other. What came before an ADC died is given too."""
+    """Join the blocks that follow on each other."""
     held: list[Samples] = []
 
     def joined() -> Iterator[Samples]:
@@ -86,14 +99,10 @@ def _minutes(blocks: Iterable[Samples]) -> Iterator[Samples]:
         if held:
             yield held.pop()
 
-    try:
-        for samples in blocks:
-            if held and samples.start != held[-1].stop:
-                yield from joined()
-            held.append(samples)
-            if samples.stop - held[0].start >= _BATCH_SAMPLES:
-                yield from joined()
-    except HardwareError:
-        yield from joined()
-        raise
+    for samples in blocks:
+        if held and samples.start != held[-1].stop:
+            yield from joined()
+        held.append(samples)
+        if samples.stop - held[0].start >= _BATCH_SAMPLES:
+            yield from joined()
     yield from joined()

@@ -3,12 +3,10 @@
 import os
 import time
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TypedDict, Unpack
 
-from firmware_py.errors import HardwareError
-from rig.errors import InputError, as_input_errors
+from rig.errors import as_input_errors
 from rig.frontend import FrontEnd
 from rig.jobs.command_line import command_line
 from rig.jobs.firmware import ModelSource, Progress, VirtualTarget, open_model
@@ -17,17 +15,14 @@ from rig.runs.record import RECORD, Fault, Run, Setup
 from rig.runs.signals import station_codes
 from rig.runs.writer import RESULTS, SIGNALS, STATIONS, TRUTH, RunWriter
 from rig.scenarios import DEFAULT
-from rig.scenarios.background import recorded_background
 from rig.scenarios.load import ScenarioSource, load_scenario, scenario_name
 from rig.scenarios.model import Scenario
+from rig.scenarios.staging import files_read, injected_faults, made_up_start, make_world
 from rig.settings.load import Overrides
 from simulator.sources import NoiseSource
 from simulator.stages import Stages
 from simulator.vehicles.catalogue import VehicleType
 from simulator.world import World
-
-FIRST_MIDNIGHT = datetime(2025, 1, 1, tzinfo=UTC)
-"""Simulated signals always bear this date, so that one seed gives the same bytes every time."""
 
 
 class SimulationOptions(TypedDict, total=False):
@@ -42,7 +37,7 @@ class SimulationOptions(TypedDict, total=False):
     vehicle_types: Iterable[VehicleType]
     noise_sources: Iterable[NoiseSource]
     progress: Progress | None
-    threads: bool
+    parallel: bool
 
 
 def simulate(
@@ -60,35 +55,6 @@ def synth(scenario: ScenarioSource = DEFAULT, **options: Unpack[SimulationOption
     return _run("synth", scenario, None, **options)
 
 
-def make_world(
-    scenario: Scenario,
-    seed: int,
-    vehicle_types: Iterable[VehicleType] = (),
-    noise_sources: Iterable[NoiseSource] = (),
-) -> World:
-    """The scenario's world, with its recorded background."""
-    if not (isinstance(seed, int) and 0 <= seed < 2**63):
-        raise InputError(f"The seed is {seed}; it should be a whole number from 0 to 2^63 - 1.")
-    background = [recorded_background(scenario.background)] if scenario.background else []
-    sources = [*background, *noise_sources]
-    return World(scenario, seed, vehicle_types=vehicle_types, noise_sources=sources)
-
-
-def injected_faults(scenario: Scenario) -> Iterator[Fault]:
-    """The scenario's faults as a run records them."""
-    codes = station_codes(len(scenario.stations.positions_m))
-    for fault in (fault for fault in scenario.faults if fault.time_s < scenario.duration_s):
-        instant = fault.kind in ("bit_errors", "brownout")
-        length_s = fault.duration_s or (0 if instant else scenario.duration_s)
-        yield Fault(
-            kind=fault.kind,
-            start_s=fault.time_s,
-            stop_s=min(fault.time_s + length_s, scenario.duration_s),
-            station=codes[fault.station - 1] if fault.station else None,
-            injected=True,
-        )
-
-
 @as_input_errors()
 def _run(
     job: str,
@@ -104,19 +70,16 @@ def _run(
     vehicle_types: Iterable[VehicleType] = (),
     noise_sources: Iterable[NoiseSource] = (),
     progress: Progress | None = None,
-    threads: bool = True,
+    parallel: bool = True,
 ) -> Run:
     began_s = time.monotonic()
     scenario = load_scenario(source, duration=duration, adc=adc, overrides=overrides)
     name, positions_m = scenario_name(source), scenario.stations.positions_m
     codes = station_codes(len(positions_m))
     own_types, own_noise = list(vehicle_types), list(noise_sources)
-    with claim(out, force=force, title=name) as folder, Stages(threads=threads) as stages:
-        inputs = []
-        if scenario.background:
-            inputs = [scenario.background.file, *scenario.background.file.glob("*")]
+    with claim(out, force=force, title=name) as folder, Stages(parallel=parallel) as stages:
         results = RESULTS if job == "simulate" else (RECORD,)
-        folder.refuse_to_lose((*results, SIGNALS, STATIONS, TRUTH), inputs)
+        folder.refuse_to_lose((*results, SIGNALS, STATIONS, TRUTH), files_read(scenario))
         model, model_info = open_model(model_source) if job == "simulate" else (None, None)
         target = VirtualTarget(model, positions_m) if model else None
         world = make_world(scenario, seed, own_types, own_noise)
@@ -128,22 +91,20 @@ def _run(
             scenario.duration_s,
             seed,
         )
-        bench_errors = []
+        events = stages.ahead(map(World.events, [world]))
         with RunWriter(
             folder,
             dict(zip(codes, positions_m, strict=True)),
-            start_utc=FIRST_MIDNIGHT + timedelta(seconds=round(scenario.traffic.start_hour * 3600)),
+            start_utc=made_up_start(scenario),
             stop_s=scenario.duration_s,
         ).keep_signals(world.geophone, front.counts_per_volt) as writer:
-            try:
-                for samples in target.through(front, stages) if target else front:
-                    writer.add_samples(samples)
-                    if progress:
-                        progress(writer.reached_s, scenario.duration_s)
-            except HardwareError as error:
-                bench_errors.append(str(error))
-            writer.add_detections(target.finish() if target else [])
-            events, adc_record = world.events(), front.record()
+            blocks = front.until_it_dies()
+            for samples in target.through(blocks) if target else blocks:
+                writer.add_samples(samples)
+                if progress:
+                    progress(writer.reached_s, scenario.duration_s)
+            writer.add_detections(target.detections if target else [])
+            adc_record = front.record()
             options = {"seed": seed, "duration": duration, "adc": adc, "model": model_source}
             from_python = own_types or own_noise or isinstance(source, Scenario)
             setup = Setup(
@@ -160,13 +121,13 @@ def _run(
                 notes=["This run used Python objects, which no command can repeat."]
                 if from_python
                 else [],
-                bench_errors=bench_errors,
+                bench_errors=[front.failure] if front.failure else [],
                 timing_s={
                     "firmware_compute": round(target.compute_s if target else 0, 3),
                     "wall": round(time.monotonic() - began_s, 3),
                 },
             )
-            return writer.finish(setup, events, scenario.gates)
+            return writer.finish(setup, next(events), scenario.gates)
 
 
 def _seen_faults(front: FrontEnd, codes: list[str]) -> Iterator[Fault]:

@@ -7,10 +7,12 @@ from pathlib import Path
 from statistics import fmean
 
 from rig.errors import InputError
-from rig.recordings.recording import Recording, open_recording
+from rig.recordings.recording import PathLike, Recording, open_recording
 from rig.runs.record import RECORD, RecordingInfo, Run, open_run
 from rig.runs.stationxml import read_positions_m
 from rig.runs.writer import SIGNALS, STATIONS, TRUTH
+from rig.scoring.gates import GateSettings
+from rig.tables.stamps import Calendar
 from rig.truth.read import read_truth
 from simulator.site.settings import MAX_SPAN_M, MAX_STATIONS
 from simulator.truth import Event
@@ -27,6 +29,29 @@ class Source:
     info: RecordingInfo
     run: Run | None
     """The run whose folder was given."""
+
+    def labels(
+        self, truth: PathLike | None, calendar: Calendar, gates: GateSettings
+    ) -> tuple[list[Event] | None, list[str]]:
+        """The events of a truth file, or else of the run folder, and notes on their reading."""
+        if truth is not None:
+            read = read_truth(Path(truth), self.recording, calendar)
+            return read.events, read.notes
+        if (events := self.own_truth()) is None and gates != GateSettings():
+            raise InputError("Gates need labels to judge by. Give them with --truth.")
+        return events, []
+
+    def options(self, stations: Names, positions: Positions) -> dict[str, object]:
+        """The command line's options that read it this way again."""
+        info, listed = self.info, ",".join(f"{m:.12g}" for m in self.positions_m.values())
+        order = {None: {}, True: {"day-first": True}, False: {"month-first": True}}[info.day_first]
+        return {
+            "stations": stations and ",".join(self.recording.stations),
+            "positions": None if positions is None else listed,
+            "rate": info.given_rate_hz,
+            "utc-offset": info.utc_offset_h or None,
+            **order,
+        }
 
     def own_truth(self) -> list[Event] | None:
         """A run folder's truth, timed for the stations in use."""

@@ -1,13 +1,10 @@
 """Summaries for a pull request or a CI job's page."""
 
 import re
-from typing import TYPE_CHECKING
 
-from rig.report import wording
+from rig.report import comparing, wording
+from rig.runs.comparison import Comparison
 from rig.runs.record import Run
-
-if TYPE_CHECKING:
-    from rig.runs.comparison import Comparison
 
 _SPECIAL = re.compile(r"([\\`*_\[\]<>|&~#@!$])")
 
@@ -25,12 +22,12 @@ def run_summary(run: Run) -> str:
     )
 
 
-def comparison_summary(result: "Comparison") -> str:
+def comparison_summary(result: Comparison) -> str:
     return _paragraphs(
-        f"### {_text(wording.comparison_headline(result))}",
-        _text(f"{result.candidate} against {result.baseline}: {wording.differences(result)}"),
-        _table(wording.measure_rows(result)),
-        _table(wording.change_rows(result)),
+        f"### {_text(comparing.headline(result))}",
+        _text(f"{result.candidate} against {result.baseline}: {comparing.differences(result)}"),
+        _table(comparing.measure_rows(result)),
+        _table(comparing.change_rows(result)),
     )
 
 

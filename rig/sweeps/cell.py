@@ -43,7 +43,9 @@ def run_cell(task: Task) -> Cell:
         with TemporaryDirectory(prefix="rig-") as scratch:
             (model := Path(scratch, "model")).write_bytes(task.point.model)
             out = Path(scratch, "run")
-            run = simulate(task.point.scenario, seed=task.seed, model=model, out=out, threads=False)
+            run = simulate(
+                task.point.scenario, seed=task.seed, model=model, out=out, parallel=False
+            )
     except InputError as error:
         return task.failed(str(error))
     except Exception as error:

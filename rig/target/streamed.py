@@ -18,12 +18,13 @@ from firmware_py.bus import MonotonicClock
 from firmware_py.protocol import Message, ProtocolError
 from firmware_py.samples import RATE_HZ
 from firmware_py.worker import AcquisitionProcess
-from rig.live_board import AHEAD_S
 from simulator.adc.board import Board
 from simulator.adc.chips import CHIPS
 from simulator.adc.faults import Fault
 from simulator.adc.inputs import Cables
 
+AHEAD_S = 0.25
+"""The chip asks for the signal up to this long, and 70 ms more, before it is due."""
 _NEEDED_S = AHEAD_S + 0.1
 _SETTLE_S = 0.8
 

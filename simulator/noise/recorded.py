@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simulator.settings import RATE_HZ, ScenarioError
-from simulator.shaping import fade
+from simulator.shaping import crossing_in
 from simulator.site.site import Site
 from simulator.sources import Episode, Shake
 
@@ -35,7 +35,7 @@ class RecordedBackground:
                 f"as (channels, samples) at {RATE_HZ} Hz."
             )
         centred = (given - given.mean(axis=1, keepdims=True)).astype(np.float32)
-        rise = np.sqrt(fade(np.arange(_OVERLAP) + 0.5, _OVERLAP, 0))
+        rise = crossing_in(_OVERLAP)
         self._loop = centred[:, :-_OVERLAP]
         self._loop[:, :_OVERLAP] *= rise
         self._loop[:, :_OVERLAP] += centred[:, -_OVERLAP:] * rise[::-1]

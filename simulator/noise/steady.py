@@ -11,7 +11,7 @@ from scipy import fft
 
 from simulator.seeds import log_uniform, stream
 from simulator.settings import RATE_HZ
-from simulator.shaping import Signal, coloured, fade, frequencies_hz
+from simulator.shaping import Signal, coloured, crossing_in, fade, frequencies_hz
 from simulator.site.site import Site
 from simulator.sources import Episode, Shake
 
@@ -24,7 +24,7 @@ Piece = Callable[[np.random.Generator], Signal]
 
 def _joined(piece: Piece, rng: np.random.Generator) -> Iterator[Episode]:
     """Independent pieces, cross-faded at constant power."""
-    rise = np.sqrt(fade(np.arange(_OVERLAP) + 0.5, _OVERLAP, 0)).astype(np.float32)
+    rise = crossing_in(_OVERLAP)
 
     def render(start: int, own: np.random.Generator) -> list[Shake]:
         velocity = piece(own)

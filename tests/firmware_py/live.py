@@ -9,8 +9,8 @@ from functools import partial
 import numpy as np
 
 from firmware_py.command import main
-from rig.live_board import live_board
 from simulator.adc.faults import Fault
+from tests.firmware_py.live_board import live_board
 
 if __name__ == "__main__":
     volts = np.load(sys.argv[1])

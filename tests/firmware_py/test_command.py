@@ -21,9 +21,9 @@ from firmware_py.bundle import load_model
 from firmware_py.command import main
 from firmware_py.pipeline import Pipeline
 from firmware_py.samples import Samples
-from rig.live_board import live_board
 from simulator.shaping import first_samples
 from tests.firmware_py.emulated.installed import ROOT
+from tests.firmware_py.live_board import live_board
 from tests.firmware_py.roads import POSITIONS_M, world
 
 POSITIONS = "--positions=0,15,30"

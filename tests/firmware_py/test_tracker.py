@@ -118,7 +118,7 @@ def test_a_doubtful_vehicle_is_held_back_and_a_sure_one_is_not(odds, after_s):
 
 
 def test_what_the_judge_rejects_is_not_counted():
-    assert tracked([0, 15, 30], [(20.03, 9, CAR)], judge=lambda _: Finding(-1, 9, 0)) == []
+    assert tracked([0, 15, 30], [(20.03, 9, CAR)], judge=lambda _: Finding(-3, 9, 0)) == []
 
 
 def test_the_judge_changes_a_speed_only_within_the_error_of_the_times():

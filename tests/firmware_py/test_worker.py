@@ -14,8 +14,8 @@ from firmware_py.adc.driver import AdcConfig
 from firmware_py.errors import HardwareError
 from firmware_py.stream import Stream
 from firmware_py.worker import AcquisitionProcess
-from rig.live_board import live_board
 from simulator.adc.faults import Fault
+from tests.firmware_py.live_board import live_board
 from tests.simulator.adc.boards import tones_at
 
 pytestmark = pytest.mark.slow

@@ -5,7 +5,7 @@ import pytest
 
 import rig
 from firmware_py import features, outputs
-from firmware_py.bundle import load_model
+from firmware_py.bundle import DEFAULT_MODEL, load_model
 
 pytestmark = pytest.mark.slow
 
@@ -42,10 +42,18 @@ def test_info_nce_is_the_cross_entropy_of_picking_the_other_view(torch):
 def test_our_convolution_is_torchs(torch):
     from model.network import Convolution
 
-    layer, x = Convolution(4, 6, taps=3, dilation=2).eval(), torch.randn(20, 2, 4)
+    layer, x = (
+        Convolution(4, 6, taps=3, dilation=2).eval(),
+        torch.randn(20, 2, 4, requires_grad=True),
+    )
     kernel = layer.linear.weight.view(6, 3, 4).transpose(1, 2)
     expected = torch.nn.functional.conv1d(x.permute(1, 2, 0), kernel, dilation=2).relu()
     torch.testing.assert_close(layer(x), expected.permute(2, 0, 1), atol=1e-4, rtol=1e-4)
+    ours, theirs = (
+        torch.autograd.grad(y.square().sum(), (x, layer.linear.weight))
+        for y in (layer(x), expected)
+    )
+    torch.testing.assert_close(ours, theirs, atol=1e-3, rtol=1e-3)
 
 
 def test_the_targets_put_each_pass_where_the_shipped_model_hears_it(torch, sampler):
@@ -117,3 +125,23 @@ def test_an_interrupted_training_goes_on_to_the_same_model(tmp_path, monkeypatch
     assert load_model(resumed).provenance["command"] == "rig train --seed 5 --sites 2 --steps 6"
     with pytest.raises(rig.InputError, match="already holds files"):
         rig.train(**recipe, out=tmp_path / "a")
+
+
+def test_a_model_that_learns_on_starts_where_it_was(torch, sampler):
+    from model.imported import imported, unfold
+
+    x, network = sampler.batch(np.random.default_rng(3), 16).features, imported(load_model())
+    with torch.no_grad():
+        before = network(x)
+        unfold(network, x)
+        torch.testing.assert_close(network.train()(x), before, atol=0.02, rtol=0)
+
+
+def test_training_from_a_model_keeps_its_skill_and_names_it(tmp_path, monkeypatch):
+    monkeypatch.setattr("model.dataset.SHARD", 4)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    model = rig.train(seed=5, sites=4, steps=2, start_from=DEFAULT_MODEL, out=tmp_path / "on")
+    assert load_model(model).provenance["started_from"]["sha256"] == load_model().sha256
+    assert rig.simulate(duration="3m", model=model, out=tmp_path / "run").metrics.recall > 0.8
+    with pytest.raises(rig.InputError, match="which this job reads"):
+        rig.train(start_from=model, out=tmp_path / "on", force=True)

@@ -1,27 +1,59 @@
-import itertools
-import threading
+"""Each runs in a new Python, since a thread left by another test would prevent the fork."""
+
+import subprocess
+import sys
 
 import pytest
 
-from simulator.stages import Stages
+
+def printed(code, folder=None):
+    code = f"import itertools, os, psutil\nfrom simulator.stages import Stages\n{code}"
+    return subprocess.check_output([sys.executable, "-c", code], text=True, cwd=folder, timeout=60)
 
 
-@pytest.mark.parametrize("threads", [True, False])
-def test_items_and_then_their_error_come_in_order(threads):
-    def failing():
-        yield from (0, None, [], 3)
-        raise KeyError("late")
+@pytest.mark.parametrize("parallel", [True, False])
+def test_items_and_then_their_error_come_in_order(parallel):
+    code = f"""
+def failing():
+    yield from (0, None, [], os.getpid() != parent)
+    raise KeyError("late")
+parent = os.getpid()
+try:
+    with Stages(parallel={parallel}) as stages:
+        for item in stages.ahead(failing()):
+            print(item)
+except KeyError as error:
+    print(error)
+"""
+    assert printed(code).split() == ["0", "None", "[]", str(parallel), "'late'"]
 
-    taken = []
-    with Stages(threads=threads) as stages, pytest.raises(KeyError, match="late"):
-        taken.extend(stages.ahead(stages.ahead(failing())))
-    assert taken == [0, None, [], 3]
+
+def test_an_endless_stream_leaves_no_process():
+    code = """
+with Stages(parallel=True) as stages:
+    print(*itertools.islice(stages.ahead(itertools.count()), 3), len(psutil.Process().children()))
+print(len(psutil.Process().children()))
+"""
+    assert printed(code).split() == ["0", "1", "2", "1", "0"]
 
 
-def test_an_endless_stream_is_made_only_a_little_ahead_and_leaves_no_thread():
-    before, made = threading.active_count(), itertools.count()
-    with Stages(threads=True) as stages:
-        assert list(itertools.islice(stages.ahead(stages.ahead(made)), 3)) == [0, 1, 2]
-        assert threading.active_count() == before + 2
-    assert threading.active_count() == before
-    assert next(made) < 15
+def test_a_process_that_dies_is_an_error_and_no_short_stream():
+    code = """
+try:
+    with Stages(parallel=True) as stages:
+        list(stages.ahead(map(os._exit, [9])))
+except OSError as error:
+    print(error)
+"""
+    assert "died" in printed(code)
+
+
+def test_two_cores_give_what_one_does(tmp_path):
+    code = """
+import rig
+one, two = (rig.simulate(duration="3m", parallel=parallel) for parallel in (False, True))
+signals = {(run.folder / "signals.mseed").read_bytes() for run in (one, two)}
+print(len(signals), one.passes == two.passes, rig.classify(two.folder).detections == one.detections)
+print(len(one.detections) > 5)
+"""
+    assert printed(code, tmp_path).split() == ["1", "True", "True", "True"]

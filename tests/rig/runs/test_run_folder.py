@@ -10,8 +10,8 @@ import pytest
 from obspy.io.stationxml.core import validate_stationxml
 
 import rig
-from rig.jobs.simulate import make_world
 from rig.report.moments import moments
+from rig.scenarios.staging import make_world
 from simulator.shaping import first_samples
 from simulator.vehicles.catalogue import BUILT_IN
 

@@ -6,25 +6,10 @@ from scipy import stats
 from rig.scoring.bounds import count_bounds, share_bounds, sign_test
 from rig.scoring.gates import GateSettings, hourly_gate, judge, share_gate, verdict
 from rig.scoring.metrics import Spread, measure
-from rig.scoring.passes import Detection, Span, pair_up
+from rig.scoring.passes import Span, pair_up
 from rig.scoring.traffic import count_traffic
 from simulator.truth import Event
-
-
-def true(time_s, label="car", direction=1):
-    return Event(time_s, label, label, 30, direction, station_times_s=(time_s - 2, time_s + 2))
-
-
-def seen(time_s, label="car", speed_kmh=31, direction=1, after_s=3):
-    return Detection(
-        time_s=time_s,
-        label=label,
-        confidence=0.9,
-        speed_kmh=speed_kmh,
-        direction=direction,
-        last_station_s=time_s + 2,
-        received_s=time_s + after_s,
-    )
+from tests.rig.scoring.examples import seen, true
 
 
 @pytest.fixture

@@ -7,13 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmware_py.bus import MonotonicClock
+from rig.target.streamed import AHEAD_S
 from simulator.adc.board import Board
 from simulator.adc.chips import CHIPS
 from simulator.adc.faults import Fault
 from simulator.adc.inputs import Cables
-
-AHEAD_S = 0.25
-"""The chip asks for the signal up to this long, and 70 ms more, before it is due."""
 
 
 def live_board(
