@@ -50,7 +50,7 @@ class Tracker:
         self._history = History(stations, lags_s, 2 * self._memory)
         self.tracks = Tracks(line.used_m, lags_s[1], memory_s)
         self._expectation = Expectation()
-        self._due: list[tuple[int, int, Track]] = []
+        self._due: list[tuple[int, float, int, Track]] = []
         self._order = count()
         self._frame = 0
 
@@ -67,22 +67,25 @@ class Tracker:
             neighbours = self._neighbours(hit, hit.frame)
             alone = not (neighbours and self._neighbours(hit, hit.frame - self._memory))
             for track in self.tracks.add(hit, neighbours, alone=alone):
-                heapq.heappush(self._due, (hit.frame, next(self._order), track))
+                self._put_down(track, hit.frame)
         return vehicles + self.settle(self._frame)
 
     def settle(self, last_frame: int) -> list[Vehicle]:
         """Judge what is due up to a frame. Frames that were not pushed count as unfit."""
         vehicles = []
         while self._due and self._due[0][0] <= last_frame:
-            frame, _, track = heapq.heappop(self._due)
+            frame, _, _, track = heapq.heappop(self._due)
             outcome = self._tried(track, frame)
             if isinstance(outcome, float):
-                due = max(math.ceil(outcome / STEP_S), frame + 1)
-                heapq.heappush(self._due, (due, next(self._order), track))
+                self._put_down(track, max(math.ceil(outcome / STEP_S), frame + 1))
             else:
                 vehicles += [outcome] if outcome else []
                 track.open = False
         return vehicles
+
+    def _put_down(self, track: Track, frame: int) -> None:
+        """Of the tracks that are due together, the best is judged first."""
+        heapq.heappush(self._due, (frame, -track.course.support, next(self._order), track))
 
     def _neighbours(self, hit: Hit, frame: int) -> list[int]:
         """The nearest other stations that were listening."""

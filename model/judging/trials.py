@@ -113,7 +113,7 @@ class _Truth:
         if self._counted(case) and len(near):
             self._waiting[near[apart_s[near].argmin()] if best is None else best] = False
         faster = math.nan
-        if best is not None and course.measured:
+        if worst_s < _EXACT_S and course.measured:
             slowness = np.ptp(trial.times_s[best]) / self._line.length_m
             faster = math.log(course.slowness / slowness) / course.error
         return Finding(best is not None, worst_s < _EXACT_S, faster)
