@@ -73,7 +73,7 @@ class Ads1256:
         self._bus, self._port = bus, bus.port
         self._reset()
         self._configure(DRATE_100)  # Slow enough for any host to time each DRDY.
-        edges_s = [self._read_code()[1] for _ in range(24)]
+        edges_s = [self._next_edge_s() for _ in range(24)]
         period_s = float(np.median(np.diff(edges_s)))
         check_rate(1 / period_s, 100)
         self._clock_scale = period_s * 100
@@ -196,9 +196,10 @@ class Ads1256:
         self._port.sleep_until(self._port.now() + 1e-3)  # DRDY may not have risen yet.
         await_ready(self._port)
 
-    def _read_code(self) -> tuple[int, float]:
+    def _next_edge_s(self) -> float:
         edge_s = await_ready(self._port)
-        return int.from_bytes(self._query(RDATA, length=3), "big", signed=True), edge_s
+        self._query(RDATA, length=3)  # Reading raises DRDY again.
+        return edge_s
 
     def _self_test(self) -> float:
         """Check what the chip's calibration measured. Gives the RMS noise with shorted inputs."""
