@@ -10,9 +10,11 @@ from firmware_py.course import Course
 MEMORY_S = 240.0
 
 _CLOSE_S = 5.5
-_ON_AN_EMPTY_ROAD, _IN_A_CROWD = 1.5, 1.8
+_ON_AN_EMPTY_ROAD, _IN_A_CROWD = 1.5, 3.5
 _UNHEARD_VEHICLES = 4
 """What a whole memory of time that was not recorded is taken to hold."""
+_OUT_OF_ORDER_S = 15.0
+"""Slow and doubtful vehicles are counted late."""
 _LEAST_SPEED_SPREAD = 0.12
 _LEVEL_BY_CLASS = (0.45, -0.07, -0.38)
 _LEVEL_BY_SPEED = 0.25
@@ -122,7 +124,7 @@ class Expectation:
         """The counted vehicles around a time."""
         found = []
         for vehicle, _ in reversed(self._vehicles):
-            if vehicle.time_s < time_s - 4 * reach_s:
+            if vehicle.time_s < time_s - reach_s - _OUT_OF_ORDER_S:
                 break
             if abs(vehicle.time_s - time_s) < reach_s:
                 found.append(vehicle)

@@ -24,8 +24,8 @@ from firmware_py.vehicle import CLASSES, UNCLASSIFIED, Vehicle
 
 # Log odds. They were tuned on simulated sites that neither training nor the published accuracy use.
 _PROMPT, _PROMPT_EXACT, _LATE, _LATE_EXACT = 1.3, -0.3, 1.3, -0.3
-_IN_THE_END, _CLEAR_IN_THE_END, _NOT_WORTH_WAITING = 0.6, -1.0, -2.0
-_ALONE = 0.7
+_IN_THE_END, _CLEAR_IN_THE_END, _NOT_WORTH_WAITING = 0.9, -0.5, -2.0
+_ALONE = 1.0
 """A station by itself is seldom sure, and would else miss four vehicles for each false one."""
 _WORTH_A_PROMPT_LOOK = 1.5
 
@@ -126,9 +126,9 @@ class Tracker:
         finding = self._judge(Case(weighed, course, frame))
         leaning = self._expectation.leaning(time_s)
         odds = finding.vehicle + (max(leaning, 0) if standing.clear else leaning)
-        odds += _ALONE * (standing.listening == 1)
+        allowance = _ALONE * (standing.listening == 1)
         if now_s >= late_s + _LAST_WAIT_S:
-            if odds < (_CLEAR_IN_THE_END if standing.clear else _IN_THE_END):
+            if odds + allowance < (_CLEAR_IN_THE_END if standing.clear else _IN_THE_END):
                 return None
         elif now_s >= late_s:
             if odds < _LATE or finding.exact < _LATE_EXACT:

@@ -10,8 +10,8 @@ from torch.nn import functional
 
 from firmware_py.judge import Finding
 
-_WIDTHS = (48, 24)
-_STEPS, _BATCH, _RATE, _WEIGHT_DECAY = 6000, 1024, 6e-3, 0.15
+_WIDTHS = (64, 24)
+_STEPS, _BATCH, _RATE, _WEIGHT_DECAY = 9000, 1024, 6e-3, 0.15
 _JITTER = 0.1
 """Noise on every cue, in its standard deviations, so that fine simulated detail cannot count."""
 _UNCLIPPED = 0.999

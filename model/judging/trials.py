@@ -37,7 +37,7 @@ class Trial(NamedTuple):
 
 
 def trials(road: Road, model: Model, rng: np.random.Generator) -> Iterator[Trial]:
-    """The whole line, and by chance fewer of its stations, and clips."""
+    """The whole line, stations by themselves, by chance a few of them, and clips."""
     stations = len(road.positions_m)
     times_s = np.array([each.station_times_s for each in road.vehicles]).reshape(-1, stations)
     directions = np.array([each.direction for each in road.vehicles], np.int64)
@@ -51,11 +51,13 @@ def trials(road: Road, model: Model, rng: np.random.Generator) -> Iterator[Trial
         return Trial(told_m[rows].tolist(), heard, times_s[:, rows], directions, match_s)
 
     whole = _heard(model, road.microvolts)
-    for count, chance in ((stations, 1), (1, 0.7), (2, 0.25), (3, 0.7 * (stations > 3))):
+    lines = [list(range(stations)), *([row] for row in range(3))]
+    for count, chance in ((2, 0.25), (3, 0.7 * (stations > 3))):
         if rng.random() < chance:
-            rows = sorted(rng.choice(stations, count, replace=False).tolist())
-            heard = [Heard(h.first_frame, h.fit[rows], h.said[rows], h.level[rows]) for h in whole]
-            yield trial(rows, heard, _MATCH_S)
+            lines.append(sorted(rng.choice(stations, count, replace=False).tolist()))
+    for rows in lines:
+        heard = [Heard(h.first_frame, h.fit[rows], h.said[rows], h.level[rows]) for h in whole]
+        yield trial(rows, heard, _MATCH_S)
     rows = [int(rng.integers(stations))]
     for clip in triggered(road.microvolts[rows[0]], _CLIPPED_FRAMES, rng):
         cut = road.microvolts[rows, clip.start * HOP : clip.stop * HOP + RATE_HZ]
