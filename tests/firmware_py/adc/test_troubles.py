@@ -206,3 +206,29 @@ def test_an_ads1256_conversion_is_corrupt_if_any_register_reads_wrong_beside_it(
 
     edited(port, wrong)
     assert (driver.read(5).state == CORRUPT).all()
+
+
+@each_chip
+def test_the_rate_that_a_driver_reports_follows_the_chips_crystal(chip):
+    port = board(chip, clock_ppm=8000)
+    assert until(2, started(chip, port)[0], port)[-1].rate_sps == pytest.approx(252, abs=0.05)
+
+
+@pytest.mark.parametrize("spoilt_share", [0, 0.3])
+def test_the_fifo_is_emptied_rightly_at_any_phase_of_the_clock(spoilt_share):
+    """The bus is as slow as is allowed, so that a read often straddles an edge."""
+    rng, port = np.random.default_rng(0), board("ads131m04", CLOCK, jitter_s=5e-5)
+    driver, _ = started("ads131m04", port, stations=1, spi_hz=150_000)
+    blocks, spoiling = until(1.5, driver, port), [False]
+    edited(
+        port, lambda *said: bytes(18) if spoiling[0] and rng.random() < spoilt_share else said[2]
+    )
+    for stall_s in np.linspace(0.003, 0.015, 97):
+        port.sleep_until(port.now() + stall_s)
+        spoiling[0] = True
+        blocks += [driver.read(1) for _ in range(2)]
+        spoiling[0] = False
+        blocks += until(port.now() + 0.03, driver, port, count=3)
+        assert (blocks[-1].state == GOOD).all()
+    assert np.ptp(time_errors_s(blocks, driver)) < 1e-3
+    assert np.diff(joined(blocks, "times_s")) == pytest.approx(0.004, abs=2e-6)
