@@ -10,7 +10,7 @@ from firmware_py.course import Course
 MEMORY_S = 240.0
 
 _CLOSE_S = 5.5
-_ON_AN_EMPTY_ROAD, _IN_A_CROWD = 1.5, 3.5
+_ON_AN_EMPTY_ROAD, _IN_A_CROWD = 1.5, 2.2
 _UNHEARD_VEHICLES = 4
 """What a whole memory of time that was not recorded is taken to hold."""
 _OUT_OF_ORDER_S = 15.0

@@ -24,8 +24,8 @@ from firmware_py.vehicle import CLASSES, UNCLASSIFIED, Vehicle
 
 # Log odds. They were tuned on simulated sites that neither training nor the published accuracy use.
 _PROMPT, _PROMPT_EXACT, _LATE, _LATE_EXACT = 1.3, -0.3, 1.3, -0.3
-_IN_THE_END, _CLEAR_IN_THE_END, _NOT_WORTH_WAITING = 0.9, -0.5, -2.0
-_ALONE = 1.0
+_IN_THE_END, _CLEAR_IN_THE_END, _NOT_WORTH_WAITING = 0.6, -1.0, -2.0
+_ALONE = 0.7
 """A station by itself is seldom sure, and would else miss four vehicles for each false one."""
 _WORTH_A_PROMPT_LOOK = 1.5
 
