@@ -112,7 +112,7 @@ def cost(words, inputs, folder=None):
         command = [sys.executable, "-c", MEASURE, sys.executable, *map(str, words)]
         said = subprocess.check_output(command, cwd=folder or mkdtemp(dir=inputs.folder))
         status, *figures = map(float, said.split())
-        if status not in JUDGED:
+        if status not in (JUDGED if words[1] == "rig" else (0,)):
             raise SystemExit(f"{words} ended with status {status:g}.")
         runs.append(figures)
     return Cost(*map(statistics.median, zip(*runs, strict=True)))

@@ -10,8 +10,8 @@ from firmware_py.bundle import Model
 from firmware_py.frames import HOP, Flags, Floats, framed
 from firmware_py.samples import Samples
 
-_FRAMES_AT_ONCE = 900
-"""Over all stations: enough to hide Python's overhead, and few enough to stay in the cache."""
+_PIECE = 600 * HOP
+"""Samples at a time: enough to hide Python's overhead, and few enough to stay in the cache."""
 
 
 class Heard(NamedTuple):
@@ -25,6 +25,11 @@ class Heard(NamedTuple):
     level: NDArray[np.float64]
     """(stations, frames): log10 of the newest hop's amplitude, in any unit. 0 if unfit."""
 
+    def beside(self, other: "Heard") -> "Heard":
+        """With the same frames of further stations."""
+        rows = map(np.concatenate, zip(self[1:], other[1:], strict=True))
+        return Heard(self.first_frame, *rows)
+
 
 class Listener:
     """The same samples give the same frames, however they are cut into blocks."""
@@ -35,7 +40,6 @@ class Listener:
         self.lags_s = self._classifier.lags_s
         self._values: Floats = np.zeros((stations, self._classifier.window - HOP))
         self._valid: Flags = np.zeros(self._values.shape, bool)
-        self._piece = HOP * max(_FRAMES_AT_ONCE // stations, 100)
         self._frame = 1
         self.stop = 0
         """The sample after the newest."""
@@ -46,8 +50,8 @@ class Listener:
         valid = samples.valid
         if samples.values.dtype.kind == "f":
             valid = valid & np.isfinite(samples.values)
-        for first in range(0, valid.shape[1], self._piece):
-            piece = np.s_[:, first : first + self._piece]
+        for first in range(0, valid.shape[1], _PIECE):
+            piece = np.s_[:, first : first + _PIECE]
             heard += self._take(samples.values[piece], valid[piece])
         return heard
 

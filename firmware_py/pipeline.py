@@ -1,7 +1,7 @@
 """From blocks of samples to vehicles: the listener, then the tracker."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from firmware_py.bundle import Model
@@ -18,16 +18,19 @@ _FOR_EVER = 10**9
 class Pipeline:
     """The same samples give the same vehicles, however they are cut into blocks."""
 
-    def __init__(self, model: Model, positions_m: Sequence[float]) -> None:
-        self._stations = len(positions_m)
-        self._line = Line(positions_m)
-        self._listener = Listener(model, len(self._line.used))
-        self._tracker = Tracker(self._line, self._listener.lags_s, shipped_judge())
+    def __init__(self, model: Model, positions_m: Sequence[float], *, halved: bool = False) -> None:
+        """`halved` evens out `listen` and `track`: a third of the stations are left to `track`."""
+        self._stations, line = len(positions_m), Line(positions_m)
+        first = len(line.used) - halved * (len(line.used) // 3)
+        self._rows, self._later_rows = line.used[:first], line.used[first:]
+        self._listener = Listener(model, first)
+        self._later = Listener(model, len(self._later_rows)) if self._later_rows else None
+        self._tracker = Tracker(line, self._listener.lags_s, shipped_judge())
 
     @property
     def saturated(self) -> int:
         """How many feature values lay outside the range of the network's input."""
-        return self._listener.network.saturated
+        return sum(each.network.saturated for each in (self._listener, self._later) if each)
 
     @property
     def hits_heard_and_unused(self) -> tuple[int, int]:
@@ -37,7 +40,7 @@ class Pipeline:
 
     def push(self, samples: Samples) -> list[Vehicle]:
         """The vehicles that this block settles."""
-        return self.track(self.listen(samples))
+        return self.track(self.listen(samples), samples)
 
     def listen(self, samples: Samples) -> list[Heard]:
         """The first half of `push`. It shares nothing with the second, so it may run ahead."""
@@ -46,14 +49,12 @@ class Pipeline:
                 f"Expected {self._stations} stations from sample {self._listener.stop} on, "
                 f"got {len(samples.values)} from {samples.start}."
             )
-        used = self._line.used
-        return self._listener.push(
-            Samples(samples.start, samples.values[used], samples.valid[used])
-        )
+        return self._listener.push(_of_stations(samples, self._rows))
 
-    def track(self, heard: Iterable[Heard]) -> list[Vehicle]:
+    def track(self, heard: list[Heard], samples: Samples) -> list[Vehicle]:
         """The second half of `push`."""
-        return [each for frames in heard for each in self._tracker.push(frames) if each.time_s >= 0]
+        later = self._later.push(_of_stations(samples, self._later_rows)) if self._later else []
+        return self._tracked(heard, later)
 
     def finish(self) -> list[Vehicle]:
         """The vehicles that were still open at the end of the signal."""
@@ -64,9 +65,18 @@ class Pipeline:
         stop = self._listener.stop
         return self._listener.skip_to(stop + _FOR_EVER), stop / RATE_HZ
 
-    def track_to_the_end(self, heard: Iterable[Heard], end_s: float) -> list[Vehicle]:
+    def track_to_the_end(self, heard: list[Heard], end_s: float) -> list[Vehicle]:
         """The second half of `finish`."""
-        vehicles = self.track(heard) + self._tracker.settle(sys.maxsize)
+        later = self._later.skip_to(self._later.stop + _FOR_EVER) if self._later else []
+        vehicles = self._tracked(heard, later) + self._tracker.settle(sys.maxsize)
         return [
             replace(vehicle, decided_s=end_s) for vehicle in vehicles if 0 <= vehicle.time_s < end_s
         ]
+
+    def _tracked(self, heard: list[Heard], later: list[Heard]) -> list[Vehicle]:
+        whole = map(Heard.beside, heard, later) if later else heard
+        return [each for frames in whole for each in self._tracker.push(frames) if each.time_s >= 0]
+
+
+def _of_stations(samples: Samples, rows: list[int]) -> Samples:
+    return Samples(samples.start, samples.values[rows], samples.valid[rows])

@@ -71,7 +71,7 @@ def classify(
         inputs = [*recording.files, *as_paths(truth or ())]
         folder.refuse_to_lose([*RESULTS, TRAFFIC, *([] if events is None else [TRUTH])], inputs)
 
-        target = VirtualTarget(network, list(source.positions_m.values()))
+        target = VirtualTarget(network, list(source.positions_m.values()), stages)
         with RunWriter(
             folder,
             source.positions_m,
@@ -80,7 +80,7 @@ def classify(
             stop_s=stop_s,
         ) as writer:
             blocks = recording.blocks(max(start_s - _LEAD_S, 0), stop_s + _LEAD_S)
-            for samples in target.through(blocks, stages):
+            for samples in target.through(blocks):
                 writer.add_samples(samples)
                 if progress:
                     progress(min(writer.reached_s, stop_s) - start_s, stop_s - start_s)

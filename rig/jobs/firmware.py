@@ -46,22 +46,23 @@ class _Step(NamedTuple):
 class VirtualTarget:
     """Feeds the pipeline a minute at a time, which is fastest and changes no result."""
 
-    def __init__(self, model: Model, positions_m: Sequence[float]) -> None:
-        self._pipeline = Pipeline(model, positions_m)
+    def __init__(
+        self, model: Model, positions_m: Sequence[float], stages: Stages | None = None
+    ) -> None:
+        """With `stages`, another process takes the blocks and does half the work."""
+        self._pipeline = Pipeline(model, positions_m, halved=stages is not None)
+        self._stages = stages
         self.detections: list[Detection] = []
         self.compute_s = 0.0
         """Processor time spent in the pipeline."""
 
-    def through(self, blocks: Iterable[Samples], stages: Stages | None = None) -> Iterator[Samples]:
-        """The same samples, each once the pipeline has had it.
-
-        With `stages`, another process takes the blocks and listens to them.
-        """
+    def through(self, blocks: Iterable[Samples]) -> Iterator[Samples]:
+        """The same samples, each once the pipeline has had it."""
         listened = self._listened(blocks)
-        for step in stages.ahead(listened) if stages else listened:
+        for step in self._stages.ahead(listened) if self._stages else listened:
             began_s = time.process_time()
             if isinstance(step.of, Samples):
-                vehicles = self._pipeline.track(step.heard)
+                vehicles = self._pipeline.track(step.heard, step.of)
             else:
                 vehicles = self._pipeline.track_to_the_end(step.heard, step.of)
             self.compute_s += step.compute_s + time.process_time() - began_s

@@ -27,9 +27,9 @@ def counts():
     )
 
 
-def run(model, values, valid=None, cuts=(), skip=(0, 0), start=0):
+def run(model, values, valid=None, cuts=(), skip=(0, 0), start=0, halved=False):
     valid = np.ones(values.shape, bool) if valid is None else valid
-    pipeline, found = Pipeline(model, [0, 15, 30]), []
+    pipeline, found = Pipeline(model, [0, 15, 30], halved=halved), []
     edges = sorted({0, *cuts, *skip, values.shape[1]})
     for first, stop in zip(edges, edges[1:], strict=False):  # noqa: RUF007
         if not skip[0] <= first < skip[1]:
@@ -112,3 +112,8 @@ def test_a_long_line_is_judged_by_the_stations_near_its_middle(model, counts):
     assert_script(
         pipeline.push(Samples(0, values, np.ones(values.shape, bool))) + pipeline.finish()
     )
+
+
+def test_sharing_the_stations_between_its_halves_changes_nothing(model, counts):
+    gap = (50 * 250, 67 * 250 + 13)
+    assert run(model, counts, skip=gap, halved=True) == run(model, counts, skip=gap) != []
