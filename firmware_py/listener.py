@@ -27,8 +27,12 @@ class Heard(NamedTuple):
 
     def beside(self, other: "Heard") -> "Heard":
         """With the same frames of further stations."""
-        rows = map(np.concatenate, zip(self[1:], other[1:], strict=True))
-        return Heard(self.first_frame, *rows)
+        return Heard(
+            self.first_frame,
+            np.concatenate([self.fit, other.fit]),
+            np.concatenate([self.said, other.said]),
+            np.concatenate([self.level, other.level]),
+        )
 
 
 class Listener:

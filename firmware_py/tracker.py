@@ -10,7 +10,7 @@ import math
 from itertools import count, islice
 
 from firmware_py import cues
-from firmware_py.course import SLOWEST_MPS, Course
+from firmware_py.course import BASELINE_M, SLOWEST_MPS, Course
 from firmware_py.evidence import History
 from firmware_py.expectation import Counted, Expectation, usual_level
 from firmware_py.frames import STEP_S
@@ -103,8 +103,11 @@ class Tracker:
         now_s, late_s = frame * STEP_S, standing.answered_s + self._late_s
         if standing.awaited:
             return standing.answered_s + self._early_s
-        if len(standing.sightings) == 1 and standing.listening > 1:
-            return None
+        bunched = len(standing.sightings) > 1 and self._line.length_m < BASELINE_M
+        if not (standing.course.measured or bunched) and standing.listening > len(
+            standing.sightings
+        ):
+            return None  # Among several places, one is never enough.
         if standing.listening == 1 and now_s < late_s:
             return late_s
         if standing.listening > 1 and now_s < late_s and standing.support < _WORTH_A_PROMPT_LOOK:

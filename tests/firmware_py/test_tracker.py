@@ -125,3 +125,12 @@ def test_the_judge_changes_a_speed_only_within_the_error_of_the_times():
     (vehicle,) = tracked([0, 15, 30], [(20.03, 9, CAR)], judge=lambda _: Finding(9, 9, 1000))
     error = 2**0.5 * np.hypot(0.1, 0.03) / (30 / 9)
     assert vehicle.speed_kmh == pytest.approx(32.4 * np.exp(1.5 * error))
+
+
+@pytest.mark.parametrize(
+    "positions_m", [(0, 0, 20), (0, 1, 20, 21, 40), (0, 4, 8), (0, 60, 120), (5, 5, 5), (0, 8, 50)]
+)
+@pytest.mark.parametrize("speed_mps", [4, -12, 30])
+def test_a_pass_counts_once_on_lines_unlike_those_that_the_judge_knows(positions_m, speed_mps):
+    (vehicle,) = tracked(list(positions_m), [(30.03, speed_mps, CAR)], seconds=60)
+    assert vehicle.time_s == pytest.approx(30.03)
