@@ -62,7 +62,7 @@ def classifying(name, interfaces=2):
 
 def sweeping(workers):
     return Job(
-        "sweep --vary noise.rain_mm_per_h=0,20 --seeds 6 --duration 1h --seed {seed} "
+        "sweep --vary noise.rain_mm_per_h=0,20 --seeds 12 --duration 1h --seed {seed} "
         f"--jobs {workers}"
     )
 
@@ -91,8 +91,8 @@ JOBS = {
     "`sweep`, four runs of a minute": Job(
         "sweep --seeds 4 --duration 60s", "sweep(seeds=4, duration='60s')"
     ),
-    "`sweep`, twelve hours on one worker": sweeping(1),
-    "`sweep`, twelve hours on two workers": sweeping(2),
+    "`sweep`, 24 runs of an hour on one worker": sweeping(1),
+    "`sweep`, 24 runs of an hour on two workers": sweeping(2),
     "`bundle`": Job("bundle {network}", "bundle('{network}')"),
     "`adapt`, an hour and 60 labels": Job("adapt {hour_run} --labels {labels}"),
     "`train`, 40 sites and 100 steps": Job("train --sites 40 --steps 100"),
@@ -153,7 +153,9 @@ def targets(of, inputs):
         title = f"ObsPy and torch on the day ({theirs.wall_s:.1f} s, {theirs.peak_mb:.0f} MB)"
         yield f"{title}, over `rig classify`", theirs.wall_s / ours.wall_s, 2, -1
         yield "`rig classify`, a day, MB", ours.peak_mb, 300, 1
-    one, two = (of.get(f"`sweep`, twelve hours on {n}") for n in ("one worker", "two workers"))
+    one, two = (
+        of.get(f"`sweep`, 24 runs of an hour on {n}") for n in ("one worker", "two workers")
+    )
     if one and two:
         yield "A sweep on one worker, over two", one.wall_s / two.wall_s, 1.8, -1
 
