@@ -109,7 +109,7 @@ def _unpacked(content: bytes) -> tuple[bytes, dict[str, Any]]:
         if not isinstance(manifest.get(key), kind):
             raise ModelError(f"its manifest lacks {key}")
     if manifest.get("classes") != list(CLASSES):
-        raise ModelError(f"its classes are {manifest.get('classes')}, not {list(CLASSES)}")
+        raise ModelError(f"its classes are {manifest.get('classes')!a}, not {list(CLASSES)}")
     network = content[: manifest["network_bytes"]]
     if hashlib.sha256(network).hexdigest() != manifest.get("network_sha256"):
         raise ModelError("its network does not match its checksum, so the file is damaged")

@@ -81,9 +81,9 @@ class Interpreter:
                 self._shape = codes.shape
             self._interpreter.set_tensor(self._input["index"], codes)
             self._interpreter.invoke()
+            answer = self._interpreter.get_tensor(self._output["index"])
         except (ValueError, RuntimeError) as error:
             raise ModelError(f"the network fails on an input of {codes.shape}: {error}") from None
-        answer = self._interpreter.get_tensor(self._output["index"])
         return dequantised(answer, *self._output["quantization"])
 
 
