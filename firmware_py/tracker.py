@@ -22,7 +22,7 @@ from firmware_py.standing import Standing, standing_of
 from firmware_py.tracks import HOPELESS, Track, Tracks
 from firmware_py.vehicle import CLASSES, UNCLASSIFIED, Vehicle
 
-# Log odds. They were tuned on simulated sites that neither training nor the published accuracy use.
+# Log odds. The model card says on which sites they were tuned.
 _PROMPT, _PROMPT_EXACT, _LATE, _LATE_EXACT = 1.3, -0.3, 1.3, -0.3
 _IN_THE_END, _CLEAR_IN_THE_END, _NOT_WORTH_WAITING = 0.6, -1.0, -2.0
 _ALONE = 0.7
@@ -103,10 +103,9 @@ class Tracker:
         now_s, late_s = frame * STEP_S, standing.answered_s + self._late_s
         if standing.awaited:
             return standing.answered_s + self._early_s
-        bunched = len(standing.sightings) > 1 and self._line.length_m < BASELINE_M
-        if not (standing.course.measured or bunched) and standing.listening > len(
-            standing.sightings
-        ):
+        heard = len(standing.sightings)
+        bunched = heard > 1 and self._line.length_m < BASELINE_M
+        if not (standing.course.measured or bunched) and standing.listening > heard:
             return None  # Among several places, one is never enough.
         if standing.listening == 1 and now_s < late_s:
             return late_s

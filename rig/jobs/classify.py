@@ -80,7 +80,7 @@ def classify(
             stop_s=stop_s,
         ) as writer:
             blocks = recording.blocks(max(start_s - _LEAD_S, 0), stop_s + _LEAD_S)
-            for samples in target.through(blocks):
+            for samples in target.through(blocks, lambda: recording.notes):
                 writer.add_samples(samples)
                 if progress:
                     progress(min(writer.reached_s, stop_s) - start_s, stop_s - start_s)
@@ -93,7 +93,7 @@ def classify(
                 command=command_line("classify", paths, options, overrides),
                 recording=source.info,
                 model=model_info,
-                notes=[*recording.notes, *notes, *target.notes],
+                notes=[*target.notes, *notes],
                 timing_s={
                     "firmware_compute": round(target.compute_s, 3),
                     "wall": round(time.monotonic() - began_s, 3),

@@ -41,6 +41,7 @@ class _Step(NamedTuple):
     of: Samples | float
     """The samples, or at last the time at which they ended."""
     compute_s: float = 0
+    notes: Sequence[str] = ()
 
 
 class VirtualTarget:
@@ -53,12 +54,18 @@ class VirtualTarget:
         self._pipeline = Pipeline(model, positions_m, halved=stages is not None)
         self._stages = stages
         self.detections: list[Detection] = []
+        self._source_notes: list[str] = []
         self.compute_s = 0.0
         """Processor time spent in the pipeline."""
 
-    def through(self, blocks: Iterable[Samples]) -> Iterator[Samples]:
-        """The same samples, each once the pipeline has had it."""
-        listened = self._listened(blocks)
+    def through(
+        self, blocks: Iterable[Samples], notes: Callable[[], Sequence[str]] = list
+    ) -> Iterator[Samples]:
+        """The same samples, each once the pipeline has had it.
+
+        `notes` is asked after the last block, in the process that read it.
+        """
+        listened = self._listened(blocks, notes)
         for step in self._stages.ahead(listened) if self._stages else listened:
             began_s = time.process_time()
             if isinstance(step.of, Samples):
@@ -66,6 +73,7 @@ class VirtualTarget:
             else:
                 vehicles = self._pipeline.track_to_the_end(step.heard, step.of)
             self.compute_s += step.compute_s + time.process_time() - began_s
+            self._source_notes += step.notes
             self.detections += map(Detection.of, vehicles)
             if isinstance(step.of, Samples):
                 yield step.of
@@ -75,17 +83,20 @@ class VirtualTarget:
         """What the user should know about the finished run."""
         heard, unused = self._pipeline.hits_heard_and_unused
         if unused < max(_FEWEST_UNUSED, _USUAL_UNUSED_SHARE * heard):
-            return []
+            return self._source_notes
         return [
+            *self._source_notes,
             f"{unused} of the {heard} clear passes at single stations fit no vehicle, so the count "
-            "may be low and the speeds wrong. Check the order of --stations and their --positions."
+            "may be low and the speeds wrong. Check the order of --stations and their --positions.",
         ]
 
-    def _listened(self, blocks: Iterable[Samples]) -> Iterator[_Step]:
+    def _listened(
+        self, blocks: Iterable[Samples], notes: Callable[[], Sequence[str]]
+    ) -> Iterator[_Step]:
         for samples in _minutes(blocks):
             began_s = time.process_time()
             yield _Step(self._pipeline.listen(samples), samples, time.process_time() - began_s)
-        yield _Step(*self._pipeline.listen_to_the_end())
+        yield _Step(*self._pipeline.listen_to_the_end(), notes=notes())
 
 
 def _minutes(blocks: Iterable[Samples]) -> Iterator[Samples]:

@@ -36,7 +36,8 @@ class RowStore:
 
     def __init__(self, names: list[str]) -> None:
         self._names = names
-        self._file = TemporaryFile(prefix="rig-")  # noqa: SIM115
+        # Unbuffered, since a forked stage shares its position.
+        self._file = TemporaryFile(buffering=0, prefix="rig-")  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._parts: list[list[Part]] = [[] for _ in names]
         self._times_ns: Times = np.empty(0, np.int64)
@@ -48,7 +49,7 @@ class RowStore:
     def add_even(self, start_ns: int, rate_hz: float, values: Values) -> None:
         """`values` is (rows, columns), NaN where a cell is missing."""
         offset = self._file.seek(0, 2)
-        self._file.write(np.asarray(values.T, np.float64).tobytes())
+        np.asarray(values.T, np.float64).tofile(self._file)
         for column, parts in enumerate(self._parts):
             load = partial(self._load, offset + 8 * column * len(values))
             parts.append(Part(start_ns, len(values), rate_hz, load))

@@ -57,3 +57,19 @@ print(len(signals), one.passes == two.passes, rig.classify(two.folder).detection
 print(len(one.detections) > 5)
 """
     assert printed(code, tmp_path).split() == ["1", "True", "True", "True"]
+
+
+def test_what_the_reading_process_learns_and_reads_reaches_the_run(tmp_path):
+    code = """
+import numpy as np, rig
+signals = rig.synth(duration="3m").folder / "signals.mseed"
+np.savetxt("table.csv", rig.open_recording(signals).signal().T, "%d", ",")
+table = rig.classify("table.csv", rate_hz=250, positions=[0, 15, 30])
+shown = [[*each.signals.values()] for each in table.excerpts]
+print(shown == [[*each.signals.values()] for each in rig.classify(signals).excerpts] != [])
+data = bytearray(signals.read_bytes())
+data[51_400:51_420] = bytes(range(20))
+signals.write_bytes(data)
+print(any("damaged data" in note for note in rig.classify(signals).notes))
+"""
+    assert printed(code, tmp_path).split() == ["True", "True"]
