@@ -102,15 +102,14 @@ def of_rivals(standing: Standing, frame: int) -> list[float]:
     for sighting in standing.sightings:
         best = 0.0
         for rival in sighting.tracks:
-            if rival.open and not own.issuperset(rival.sightings):
-                free = sum([each.free(frame) for each in rival.sightings])
-                if free == len(rival.sightings):
-                    each = rival.course.support / free
-                    best = max(best, each)
-                    if free < len(own):
-                        shorter = max(shorter, each - course.support / len(own))
-                    else:
-                        as_long = max(as_long, rival.course.support - course.support)
+            if own.issuperset(rival.sightings) or not rival.intact(frame):
+                continue
+            each = rival.course.support / len(rival.sightings)
+            best = max(best, each)
+            if len(rival.sightings) < len(own):
+                shorter = max(shorter, each - course.support / len(own))
+            else:
+                as_long = max(as_long, rival.course.support - course.support)
         contested.append(best)
     return [min(as_long, -_NO_RIVAL), shorter, sum(contested) / len(own), min(contested)]
 

@@ -42,10 +42,9 @@ class Standing(NamedTuple):
         """Whether an open track has all its sightings and more, and more support."""
         own = set(self.sightings)
         return any(
-            other.open
-            and other.course.support > self.course.support
+            other.course.support > self.course.support
             and own < set(other.sightings)
-            and all(each.free(frame) for each in other.sightings)
+            and other.intact(frame)
             for other in self.sightings[0].tracks
         )
 

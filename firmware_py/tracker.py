@@ -23,7 +23,7 @@ from firmware_py.tracks import HOPELESS, Track, Tracks
 from firmware_py.vehicle import CLASSES, UNCLASSIFIED, Vehicle
 
 # Log odds. The model card says on which sites they were tuned.
-_PROMPT, _PROMPT_EXACT, _LATE, _LATE_EXACT = 1.3, -0.3, 1.3, -0.3
+_AT_ONCE, _AT_ONCE_EXACT = 1.3, -0.3
 _IN_THE_END, _CLEAR_IN_THE_END, _NOT_WORTH_WAITING = 0.6, -1.0, -2.0
 _ALONE = 0.7
 """A station by itself is seldom sure, and would else miss four vehicles for each false one."""
@@ -132,11 +132,10 @@ class Tracker:
         if now_s >= late_s + _LAST_WAIT_S:
             if odds + allowance < (_CLEAR_IN_THE_END if standing.clear else _IN_THE_END):
                 return None
-        elif now_s >= late_s:
-            if odds < _LATE or finding.exact < _LATE_EXACT:
-                return None if odds < _NOT_WORTH_WAITING else late_s + _LAST_WAIT_S
-        elif odds < _PROMPT or finding.exact < _PROMPT_EXACT:
-            return late_s
+        elif odds < _AT_ONCE or finding.exact < _AT_ONCE_EXACT:
+            if now_s < late_s:
+                return late_s
+            return None if odds < _NOT_WORTH_WAITING else late_s + _LAST_WAIT_S
         vehicle = self._vehicle(track, standing, finding, frame)
         self._expectation.add(Counted(time_s, course, standing.clear, usual_level(course, shares)))
         for sighting in standing.sightings:

@@ -48,6 +48,10 @@ class Track:
     """Of the sightings as they were when it was last looked at."""
     open: bool = True
 
+    def intact(self, frame: int) -> bool:
+        """Whether it is open, and all its sightings are still free."""
+        return self.open and all(each.free(frame) for each in self.sightings)
+
 
 class Tracks:
     """The recent sightings of every station, each with its tracks."""

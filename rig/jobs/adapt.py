@@ -115,24 +115,23 @@ def adapt(
 
 def _worse_count(before: Sequence[Vehicle], after: Sequence[Vehicle], labels: list[Event]) -> str:
     """Why the adapted model must not count in place of the original, or nothing."""
-    vehicles_s = [event.time_s for event in labels if event.label != "noise"]
-    had, has = (len(match(vehicles_s, [v.time_s for v in each])) for each in (before, after))
-    allowed = 1 + _COUNT_CHANGE * len(vehicles_s)
-    if had - has > allowed:
+    vehicles = [event for event in labels if event.label != "noise"]
+    old, new = (_named_rightly(each, vehicles) for each in (before, after))
+    had, has = len(old), len(new)
+    if had - has > 1 + _COUNT_CHANGE * len(vehicles):
         return f"the adapted one finds {has} of the labelled vehicles, and the original {had}"
-    had, has = (_named_rightly(each, labels) for each in (before, after))
+    had, has = sum(old), sum(new)
     if has < had:
         return f"the adapted one names {has} labelled vehicles rightly, and the original {had}"
     # Rows labelled noise ask for that share of the detections to go.
-    unwanted = 1 - len(vehicles_s) / len(labels) if labels else 0
+    unwanted = 1 - len(vehicles) / len(labels) if labels else 0
     allowed = 2 + _COUNT_CHANGE * len(before)
     if not -allowed - unwanted * len(before) <= len(after) - len(before) <= allowed:
         return f"the adapted one counts {len(after)} vehicles, and the original {len(before)}"
     return ""
 
 
-def _named_rightly(found: Sequence[Vehicle], labels: list[Event]) -> int:
-    """By the whole pipeline, which also weighs each vehicle's level against the others'."""
-    vehicles = [event for event in labels if event.label != "noise"]
+def _named_rightly(found: Sequence[Vehicle], vehicles: list[Event]) -> list[bool]:
+    """One answer for each labelled vehicle that the whole pipeline found."""
     pairs = match([event.time_s for event in vehicles], [each.time_s for each in found])
-    return sum(vehicles[i].label == found[j].label for i, j in pairs)
+    return [vehicles[i].label == found[j].label for i, j in pairs]

@@ -34,12 +34,10 @@ def injected_faults(scenario: Scenario) -> Iterator[Fault]:
     """The scenario's faults as a run records them."""
     codes = station_codes(len(scenario.stations.positions_m))
     for fault in (fault for fault in scenario.faults if fault.time_s < scenario.duration_s):
-        instant = fault.kind in ("bit_errors", "brownout")
-        length_s = fault.duration_s or (0 if instant else scenario.duration_s)
         yield Fault(
             kind=fault.kind,
             start_s=fault.time_s,
-            stop_s=min(fault.time_s + length_s, scenario.duration_s),
+            stop_s=min(fault.fault().end_s, scenario.duration_s),
             station=codes[fault.station - 1] if fault.station else None,
             injected=True,
         )
